@@ -1,0 +1,34 @@
+# Makes the current folder the object library tactor_NAME, part of libtactor. It sees the public
+# headers of the layers in BELOW, and links LIBRARIES privately.
+function(tactor_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "BELOW;LIBRARIES")
+  set(target tactor_${name})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${target} OBJECT ${sources})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(${target} PUBLIC include)
+    target_include_directories(tactor PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  endif()
+  list(TRANSFORM ARG_BELOW PREPEND tactor_)
+  target_link_libraries(${target} PUBLIC ${ARG_BELOW} PRIVATE fmt::fmt ${ARG_LIBRARIES})
+  target_link_libraries(tactor PRIVATE ${target})
+
+  # Signed integers wrap, as TensorFlow's do. Nothing reads errno or floating-point traps.
+  target_compile_options(${target} PRIVATE
+    -fwrapv -fno-math-errno -fno-trapping-math -fno-semantic-interposition)
+  if(TACTOR_ARCH)
+    target_compile_options(${target} PRIVATE -march=${TACTOR_ARCH})
+  endif()
+endfunction()
+
+# Marks the source files whose loops do the arithmetic: these get full vectorisation.
+function(tactor_vectorize)
+  set(options -O3)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    list(APPEND options -mprefer-vector-width=512)
+  endif()
+  # g++ 12 warns about its own AVX-512 intrinsics.
+  list(APPEND options -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS ${options})
+endfunction()

@@ -1,0 +1,2 @@
+tactor_layer(core LIBRARIES Eigen3::Eigen)
+tactor_vectorize(elements.cpp)

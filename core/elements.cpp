@@ -1,0 +1,110 @@
+#include "core/elements.hpp"
+
+#include <Eigen/Core>
+
+#include <cstring>
+#include <limits>
+
+#include "core/check.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr TypeSet kConvertible = kNumbers | TypeSet{DType::Bool};
+
+template <class T>
+constexpr bool kIsHalf = kHalves.contains(dtype_of<T>);
+
+// Out of range, C++ leaves the result undefined. This gives what x86's conversion does, as
+// TensorFlow's Cast does there: the lowest value of the signed type that it goes through.
+template <class To, class From>
+To truncate(From value) {
+  using Via = std::conditional_t<(std::numeric_limits<To>::digits < 32), int32_t, int64_t>;
+  constexpr auto kLimit = -static_cast<From>(std::numeric_limits<Via>::min());
+  if constexpr (std::is_same_v<To, uint64_t>) {
+    if (value >= kLimit && value < 2 * kLimit) return static_cast<To>(value);
+  }
+  const From in_range = value >= -kLimit && value < kLimit ? value : -kLimit;
+  return static_cast<To>(static_cast<Via>(in_range));
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_same_v<To, From>) {
+    return value;
+  } else if constexpr (kIsHalf<From>) {
+    return convert<To>(static_cast<float>(value));
+  } else if constexpr (ComplexElement<From> && !ComplexElement<To>) {
+    return convert<To>(value.real());
+  } else if constexpr (kIsHalf<To>) {
+    return To(static_cast<float>(value));
+  } else if constexpr (ComplexElement<To> && !ComplexElement<From>) {
+    return To(static_cast<typename To::value_type>(value));
+  } else if constexpr (std::floating_point<From> && kIntegers.contains(dtype_of<To>)) {
+    return truncate<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class To, class From>
+void convert_run(const void* from, void* to, int64_t count) {
+  const auto* source = static_cast<const From*>(from);
+  std::transform(source, source + count, static_cast<To*>(to), convert<To, From>);
+}
+
+}  // namespace
+
+Half::Half(float value) : bits(Eigen::numext::bit_cast<uint16_t>(Eigen::half(value))) {}
+
+Half::operator float() const { return Eigen::numext::bit_cast<Eigen::half>(bits); }
+
+BFloat16::BFloat16(float value) : bits(Eigen::bfloat16(value).value) {}
+
+void copy_elements(DType dtype, const void* from, void* to, int64_t count) {
+  if (dtype == DType::String) {
+    std::copy_n(static_cast<const std::string*>(from), count, static_cast<std::string*>(to));
+  } else if (count > 0) {
+    std::memcpy(to, from, count * size_of(dtype));
+  }
+}
+
+void clear_elements(DType dtype, void* data, int64_t count) {
+  if (dtype == DType::String) {
+    std::fill_n(static_cast<std::string*>(data), count, std::string());
+  } else if (count > 0) {
+    std::memset(data, 0, count * size_of(dtype));
+  }
+}
+
+Converter find_converter(DType from, DType to) {
+  if (!kConvertible.contains(from) || !kConvertible.contains(to)) {
+    fail(Code::Unimplemented, "cannot convert {} to {}", from, to);
+  }
+  return visit_type<kConvertible, Converter>(from, [to]<class From>() {
+    return visit_type<kConvertible, Converter>(to,
+                                               []<class To>() { return convert_run<To, From>; });
+  });
+}
+
+Dims to_dims(const Tensor& tensor) {
+  require(tensor.size() <= std::numeric_limits<int>::max() / 2, "a list of {} integers is too long",
+          tensor.size());
+  return visit_type<kIntegers, Dims>(tensor.dtype(), [&]<class T>() {
+    const auto values = tensor.values<T>();
+    return Dims(values.begin(), values.end());
+  });
+}
+
+Tensor from_dims(const Dims& values, DType dtype, Shape shape) {
+  Tensor tensor(dtype, std::move(shape));
+  visit_type<kIntegers>(dtype, [&]<class T>() {
+    std::ranges::transform(values, tensor.mutable_values<T>().begin(), [&](int64_t value) {
+      require(std::in_range<T>(value), "{} does not fit {}", value, dtype);
+      return static_cast<T>(value);
+    });
+  });
+  return tensor;
+}
+
+}  // namespace tactor

@@ -1,0 +1,245 @@
+#include <tactor/graph.hpp>
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/check.hpp"
+#include "core/graph_state.hpp"
+#include "core/inference.hpp"
+
+namespace tactor {
+namespace {
+
+// TensorFlow's rule, so that it can read any graph that is built here.
+void check_name(std::string_view name) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.'; };
+  const auto is_allowed = [&](char c) { return is_plain(c) || c == '_' || c == '-' || c == '/'; };
+  require(!name.empty() && is_plain(name[0]) && std::ranges::all_of(name, is_allowed),
+          "'{}' is not a valid name: use letters, digits and '.', and after the first also '_-/'",
+          name);
+}
+
+void check_member(const GraphState& graph, const Node& node) {
+  require(node.graph == &graph, "'{}' belongs to another graph", node.name);
+}
+
+Output add_constant(Graph& graph, Tensor value, std::string_view name) {
+  const DType dtype = value.dtype();
+  return graph.add("Const", {}, {{"dtype", dtype}, {"value", std::move(value)}}, name).output();
+}
+
+void check_ref_inputs(const Node& node) {
+  const auto count = static_cast<int>(node.inputs.size());
+  for (int i = 0; node.op->traits.stateful && i < count; ++i) {
+    const ArgDef& arg = node.op->input_arg(i, count);
+    if (arg.access == Access::None || arg.dtype == DType::Resource) continue;
+    require(node.inputs[i].info().is_ref, "{} must be a reference variable, but is '{}'", arg.name,
+            node.inputs[i].name());
+  }
+}
+
+/// Wires a new node into its graph's current context.
+void connect(Node& node, const std::vector<Input>& inputs) {
+  GraphState& state = *node.graph;
+  Graph graph = state.handle();
+  Branch* branch = state.context.branch;
+  bool follows_branch = false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const Output& output = inputs[i].output()) {
+      check_member(state, output.node());
+      node.inputs.push_back(branch != nullptr ? branch->capture(output) : output);
+      follows_branch = true;
+    } else {
+      // The node itself waits, so its constants need not.
+      const BuildScope scope(state.shared_from_this(), {.prefix = node.name + "/"});
+      const std::string& name =
+          node.op->input_arg(static_cast<int>(i), static_cast<int>(inputs.size())).name;
+      node.inputs.push_back(add_constant(graph, inputs[i].literal(node.input_types[i]), name));
+    }
+  }
+  node.control_inputs = state.context.control_inputs;
+  node.branch = branch;
+  if (branch != nullptr && !follows_branch) node.control_inputs.push_back(branch->pivot);
+}
+
+}  // namespace
+
+const Node* GraphState::find(std::string_view name) const {
+  const std::scoped_lock lock(mutex);
+  const auto entry = by_name.find(name);
+  return entry == by_name.end() ? nullptr : entry->second;
+}
+
+const Node& GraphState::insert(std::unique_ptr<Node> node) {
+  const std::scoped_lock lock(mutex);
+  node->id = static_cast<int>(nodes.size());
+  by_name.emplace(node->name, node.get());
+  return *nodes.emplace_back(std::move(node));
+}
+
+std::string GraphState::unique_name(std::string_view name) {
+  const std::string wanted = context.prefix + std::string(name);
+  check_name(wanted);
+  int& uses = name_uses[wanted];
+  while (true) {
+    const bool first = uses++ == 0;
+    std::string candidate = first ? wanted : fmt::format("{}_{}", wanted, uses - 1);
+    if (find(candidate) == nullptr && (first || name_uses.try_emplace(candidate, 1).second)) {
+      return candidate;
+    }
+  }
+}
+
+TensorName::TensorName(std::string_view name) : node(name) {
+  const size_t colon = name.rfind(':');
+  if (colon == std::string_view::npos) return;
+  const char* end = name.data() + name.size();
+  const auto parsed = std::from_chars(name.data() + colon + 1, end, index);
+  require(parsed.ec == std::errc() && parsed.ptr == end && index >= 0,
+          "'{}' is not a tensor's name: expected NODE or NODE:OUTPUT", name);
+  node = name.substr(0, colon);
+}
+
+BuildScope::BuildScope(std::shared_ptr<GraphState> graph, BuildContext context)
+    : graph_(std::move(graph)), outer_(std::exchange(graph_->context, std::move(context))) {}
+
+BuildScope::~BuildScope() { graph_->context = std::move(outer_); }
+
+Graph::Graph(std::shared_ptr<const OpRegistry> ops) : state_(std::make_shared<GraphState>()) {
+  require(ops != nullptr, "a graph needs a registry of ops");
+  state_->ops = std::move(ops);
+}
+
+Operation Graph::add(std::string_view op, const std::vector<Input>& inputs, Attrs attrs,
+                     std::string_view name) {
+  auto node = std::make_unique<Node>();
+  node->graph = state_.get();
+  node->op_name = op;
+  node->op = state_->ops->find(op);
+  if (node->op == nullptr) fail(Code::NotFound, "there is no op named '{}'", op);
+  node->name = state_->unique_name(name.empty() ? op : name);
+  node->attrs = std::move(attrs);
+  try {
+    std::vector<InputType> types;
+    types.reserve(inputs.size());
+    for (const Input& input : inputs) {
+      const DType held = input.output() ? input.output().info().held_dtype : DType::Invalid;
+      types.push_back({input.dtype(), held, input.adapts()});
+    }
+    infer_types(*node, types);
+    connect(*node, inputs);
+    check_ref_inputs(*node);
+    infer_shapes(*node);
+  } catch (const Error& error) {
+    throw error.within(node->label());
+  }
+  return state_->insert(std::move(node));
+}
+
+Output Graph::placeholder(DType dtype, Shape shape, std::string_view name) {
+  return add("Placeholder", {}, {{"dtype", dtype}, {"shape", std::move(shape)}}, name).output();
+}
+
+Output Graph::constant(const Input& value, std::string_view name) {
+  return value.output() ? value.output() : add_constant(*this, value.literal(value.dtype()), name);
+}
+
+Variable Graph::variable(const Input& initial, std::string_view name, VariableOptions options) {
+  const BuildScope outside(state_, {.prefix = state_->context.prefix});
+  const Output value = constant(initial, "initial_value");
+  require(value.node().branch == nullptr,
+          "the initial value '{}' of a variable must not be built inside a cond", value.name());
+  const bool is_resource = options.kind == VariableKind::Resource;
+  const Output handle =
+      add(is_resource ? "VarHandleOp" : "VariableV2", {},
+          {{"dtype", value.dtype()}, {"shape", value.shape()}}, name.empty() ? "Variable" : name)
+          .output();
+  // TensorFlow gives handles with no shared_name a new variable in every step.
+  if (is_resource) state_->nodes.back()->attrs["shared_name"] = handle.node().name;
+  const BuildScope inside(state_, {.prefix = handle.node().name + "/"});
+  const Operation assign =
+      add(is_resource ? "AssignVariableOp" : "Assign", {handle, value}, {}, "Assign");
+  const Output read = is_resource ? add("ReadVariableOp", {handle}, {}, "read").output() : handle;
+  const bool trainable = options.trainable && kInexact.contains(value.dtype());
+  const std::scoped_lock lock(state_->mutex);
+  return state_->variables.emplace_back(handle, read, assign, trainable);
+}
+
+std::vector<Variable> Graph::variables() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->variables;
+}
+
+Operation Graph::initializer() {
+  std::vector<Operation> assigns;
+  for (const Variable& variable : variables()) {
+    if (variable.initializer()) assigns.push_back(variable.initializer());
+  }
+  const BuildScope root = root_scope();
+  const BuildScope after = control_dependencies(assigns);
+  return add("NoOp", {}, {}, "init");
+}
+
+BuildScope Graph::name_scope(std::string_view name) {
+  BuildContext context = state_->context;
+  context.prefix = state_->unique_name(name) + "/";
+  return {state_, std::move(context)};
+}
+
+BuildScope Graph::control_dependencies(const std::vector<Operation>& before) {
+  BuildContext context = state_->context;
+  std::vector<const Node*>& nodes = context.control_inputs;
+  for (const Operation& operation : before) {
+    check_member(*state_, operation.node());
+    nodes.push_back(&operation.node());
+  }
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  return {state_, std::move(context)};
+}
+
+BuildScope Graph::control_dependencies(std::nullopt_t /*none*/) {
+  return {state_, {.prefix = state_->context.prefix, .branch = state_->context.branch}};
+}
+
+BuildScope Graph::root_scope() { return {state_, {}}; }
+
+void Graph::set_seed(int64_t seed) { state_->seed = seed; }
+
+std::optional<int64_t> Graph::seed() const { return state_->seed; }
+
+Operation Graph::operation(std::string_view name) const {
+  const Node* node = state_->find(name);
+  if (node == nullptr) fail(Code::NotFound, "the graph has no node named '{}'", name);
+  return *node;
+}
+
+Output Graph::output(std::string_view name) const {
+  const TensorName parts(name);
+  return operation(parts.node).output(parts.index);
+}
+
+std::vector<Operation> Graph::operations() const {
+  const std::scoped_lock lock(state_->mutex);
+  std::vector<Operation> all;
+  all.reserve(state_->nodes.size());
+  for (const auto& node : state_->nodes) all.emplace_back(*node);
+  return all;
+}
+
+int Graph::size() const {
+  const std::scoped_lock lock(state_->mutex);
+  return static_cast<int>(state_->nodes.size());
+}
+
+const OpRegistry& Graph::ops() const { return *state_->ops; }
+
+Graph graph_of(const std::vector<Input>& inputs) {
+  for (const Input& input : inputs) {
+    if (input.output()) return input.output().graph();
+  }
+  fail(Code::InvalidArgument,
+       "no input belongs to a graph: make one of them a constant with Graph::constant");
+}
+
+}  // namespace tactor

@@ -1,0 +1,187 @@
+#include <tactor/graph.hpp>
+
+#include <algorithm>
+
+#include "core/check.hpp"
+#include "core/graph_state.hpp"
+#include "core/inference.hpp"
+
+namespace tactor {
+namespace {
+
+/// The nodes of one GraphDef, on their way into a graph.
+class Importer {
+ public:
+  Importer(GraphState& graph, const GraphDef& def) : graph_(&graph) {
+    nodes_.reserve(def.nodes.size());
+    by_name_.reserve(def.nodes.size());
+    for (const NodeDef& node : def.nodes) declare(node, def.producer);
+    for (size_t i = 0; i < nodes_.size(); ++i) connect(*nodes_[i], def.nodes[i].inputs);
+    order_ = sort();
+    for (Node* node : order_) infer(*node);
+  }
+
+  void commit() && {
+    std::vector<const Node*> variables;
+    for (Node* node : order_) {
+      if (node->op != nullptr && node->op->traits.declares_variable) variables.push_back(node);
+      graph_->insert(std::move(nodes_[node->id]));
+    }
+    for (const Node* node : variables) {
+      const Output handle(*node, 0);
+      const Node* assign = graph_->find(node->name + "/Assign");
+      const DType dtype = node->attr<DType>("dtype");
+      const std::scoped_lock lock(graph_->mutex);
+      graph_->variables.emplace_back(handle, Output(), assign != nullptr ? *assign : Operation(),
+                                     kInexact.contains(dtype));
+    }
+  }
+
+ private:
+  void declare(const NodeDef& def, int producer) {
+    require(!def.name.empty(), "node {} (op '{}') has no name", nodes_.size(), def.op);
+    Node& node = *nodes_.emplace_back(std::make_unique<Node>());
+    node.graph = graph_;
+    node.id = static_cast<int>(nodes_.size()) - 1;
+    node.name = def.name;
+    node.op_name = def.op;
+    node.device = def.device;
+    node.attrs = def.attrs;
+    node.op = graph_->ops->find(def.op);
+    require(graph_->find(def.name) == nullptr && by_name_.emplace(node.name, &node).second,
+            "two nodes are named '{}'", def.name);
+    if (node.op == nullptr) node.problem = Error(Code::Unimplemented, "the op is not supported");
+
+    // Up to this version, an empty shape on a placeholder meant any shape, not a scalar.
+    constexpr int kLastWithoutScalarPlaceholders = 21;
+    if (producer <= kLastWithoutScalarPlaceholders && node.op != nullptr &&
+        node.op->traits.needs_feed) {
+      std::erase_if(node.attrs, [](const auto& attr) {
+        const auto* shape = std::get_if<Shape>(&attr.second);
+        return shape != nullptr && shape->rank() == 0;
+      });
+    }
+  }
+
+  void connect(Node& node, const std::vector<std::string>& inputs) const {
+    for (const std::string_view input : inputs) {
+      const bool is_control = input.starts_with('^');
+      try {
+        const TensorName name(input.substr(is_control ? 1 : 0));
+        const auto added = by_name_.find(name.node);
+        const Node* source = added != by_name_.end() ? added->second : graph_->find(name.node);
+        require(source != nullptr, "its input '{}' is not in the graph", input);
+        if (is_control) {
+          node.control_inputs.push_back(source);
+        } else {
+          node.inputs.emplace_back(*source, name.index);
+        }
+      } catch (const Error& error) {
+        throw error.within(node.label());
+      }
+    }
+  }
+
+  bool is_new(const Node& node) const {
+    return node.id < std::ssize(nodes_) && nodes_[node.id].get() == &node;
+  }
+
+  /// Inputs before their consumers. An unsupported op needs nothing inferred, so a loop through
+  /// one is no obstacle.
+  std::vector<Node*> sort() const {
+    enum class Mark : uint8_t { Unseen, Open, Done };
+    std::vector<Mark> marks(nodes_.size(), Mark::Unseen);
+    std::vector<Node*> order;
+    std::vector<std::pair<Node*, size_t>> path;
+    const auto enter = [&](Node* node) {
+      if (marks[node->id] == Mark::Open) throw_cycle(path, *node);
+      if (marks[node->id] == Mark::Done) return;
+      marks[node->id] = Mark::Open;
+      path.emplace_back(node, 0);
+    };
+    for (const auto& root : nodes_) {
+      enter(root.get());
+      while (!path.empty()) {
+        Node* node = path.back().first;
+        const size_t edge = path.back().second++;
+        const size_t data = node->inputs.size();
+        if (node->op != nullptr && edge < data + node->control_inputs.size()) {
+          const Node& source =
+              edge < data ? node->inputs[edge].node() : *node->control_inputs[edge - data];
+          if (is_new(source)) enter(nodes_[source.id].get());
+        } else {
+          marks[node->id] = Mark::Done;
+          order.push_back(node);
+          path.pop_back();
+        }
+      }
+    }
+    return order;
+  }
+
+  [[noreturn]] static void throw_cycle(const std::vector<std::pair<Node*, size_t>>& path,
+                                       const Node& start) {
+    constexpr int kShown = 10;
+    std::string names = fmt::format("'{}'", start.name);
+    int count = 0;
+    for (auto step = path.rbegin(); step->first != &start; ++step, ++count) {
+      if (count <= kShown) {
+        names += count < kShown ? fmt::format(" -> '{}'", step->first->name) : " -> ...";
+      }
+    }
+    fail(Code::InvalidArgument, "the graph has a cycle: {} -> '{}'", names, start.name);
+  }
+
+  static void infer(Node& node) {
+    if (node.op == nullptr) return;
+    try {
+      std::vector<InputType> types;
+      for (const Output& input : node.inputs) {
+        const TensorInfo& info = Operation(input).output(input.index()).info();
+        types.push_back({info.dtype, info.held_dtype});
+      }
+      infer_types(node, types);
+    } catch (const Error& error) {
+      node.op = nullptr;
+      node.outputs.clear();
+      node.problem = error;
+      return;
+    }
+    try {
+      infer_shapes(node);
+    } catch (const Error&) {
+      return;  // The rule runs again, on real shapes, if a step ever reaches the node.
+    }
+  }
+
+  GraphState* graph_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::unordered_map<std::string_view, const Node*> by_name_;
+  std::vector<Node*> order_;
+};
+
+}  // namespace
+
+void Graph::import(const GraphDef& def) {
+  Importer(*state_, def).commit();
+  // Serialised messages merge by concatenation.
+  state_->library += def.library;
+}
+
+GraphDef Graph::to_graph_def() const {
+  GraphDef def;
+  def.library = state_->library;
+  for (const Operation& operation : operations()) {
+    const Node& node = operation.node();
+    std::vector<std::string> inputs;
+    inputs.reserve(node.inputs.size() + node.control_inputs.size());
+    for (const Output& input : node.inputs) {
+      inputs.push_back(input.index() == 0 ? input.node().name : input.name());
+    }
+    for (const Node* control : node.control_inputs) inputs.push_back("^" + control->name);
+    def.nodes.push_back({node.name, node.op_name, std::move(inputs), node.device, node.attrs});
+  }
+  return def;
+}
+
+}  // namespace tactor

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <tactor/input.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tactor {
+
+class OpRegistry;
+
+enum class VariableKind : uint8_t {
+  /// TensorFlow's VarHandleOp: a read is a snapshot.
+  Resource,
+  /// TensorFlow's VariableV2: each consumer reads it when it fires.
+  Reference,
+};
+
+struct VariableOptions {
+  bool trainable = true;
+  VariableKind kind = VariableKind::Resource;
+};
+
+/// What the nodes built next inherit.
+struct BuildContext {
+  std::string prefix;
+  std::vector<const Node*> control_inputs;
+  Branch* branch = nullptr;
+};
+
+/// Applies a BuildContext until it is destroyed. Scopes must end in reverse order.
+class [[nodiscard]] BuildScope {
+ public:
+  BuildScope(std::shared_ptr<GraphState> graph, BuildContext context);
+  BuildScope(const BuildScope&) = delete;
+  BuildScope& operator=(const BuildScope&) = delete;
+  ~BuildScope();
+
+ private:
+  std::shared_ptr<GraphState> graph_;
+  BuildContext outer_;
+};
+
+/// A dataflow graph, which only grows. Copies refer to the same graph.
+///
+/// One thread at a time may build it, while any number run it.
+class Graph {
+ public:
+  /// An empty graph over the built-in ops.
+  Graph();
+  explicit Graph(std::shared_ptr<const OpRegistry> ops);
+  explicit Graph(const GraphDef& def) : Graph() { import(def); }
+
+  /// Adds a node of any op. Attributes that are not given are inferred from the inputs or take
+  /// their defaults. Throws if types, attributes or shapes do not fit.
+  Operation add(std::string_view op, const std::vector<Input>& inputs, Attrs attrs = {},
+                std::string_view name = {});
+
+  Output placeholder(DType dtype, Shape shape = Shape::unknown(), std::string_view name = {});
+  template <Element T>
+  Output placeholder(Shape shape = Shape::unknown(), std::string_view name = {}) {
+    return placeholder(dtype_of<T>, std::move(shape), name);
+  }
+
+  /// A constant that holds `value`. A tensor of the graph is returned as it is.
+  Output constant(const Input& value, std::string_view name = {});
+
+  /// A variable. It stands outside any control dependencies and branch, and needs initialising.
+  Variable variable(const Input& initial, std::string_view name = {}, VariableOptions options = {});
+  std::vector<Variable> variables() const;
+  /// An op that initialises all variables made so far.
+  Operation initializer();
+
+  /// Puts "`name`/" before the names of the nodes built while the scope lives.
+  BuildScope name_scope(std::string_view name);
+  /// Nodes built while the scope lives wait for `before`, and for what outer scopes name.
+  BuildScope control_dependencies(const std::vector<Operation>& before);
+  /// Nodes built while the scope lives ignore the outer scopes' control dependencies.
+  BuildScope control_dependencies(std::nullopt_t);
+  /// Nodes built while the scope lives stand outside every name scope, dependency and branch.
+  BuildScope root_scope();
+
+  /// Seeds the random ops built from now on that have no seed of their own.
+  void set_seed(int64_t seed);
+  std::optional<int64_t> seed() const;
+
+  /// Adds all of `def`'s nodes, which may refer to nodes already here, or none if it throws. A
+  /// node that Tactor cannot run is kept, and fails only a step that needs it.
+  void import(const GraphDef& def);
+  GraphDef to_graph_def() const;
+
+  /// Looks up "node" or "node:1". Both throw NotFound.
+  Output output(std::string_view name) const;
+  Operation operation(std::string_view name) const;
+  std::vector<Operation> operations() const;
+  int size() const;
+
+  const OpRegistry& ops() const;
+
+  friend bool operator==(const Graph& a, const Graph& b) = default;
+
+ private:
+  friend struct GraphState;
+  explicit Graph(std::shared_ptr<GraphState> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<GraphState> state_;
+};
+
+/// The graph of the first of `inputs` that is not a plain value.
+Graph graph_of(const std::vector<Input>& inputs);
+
+/// Graph::add on the graph of `inputs`.
+inline Operation add_node(std::string_view op, const std::vector<Input>& inputs, Attrs attrs = {},
+                          std::string_view name = {}) {
+  return graph_of(inputs).add(op, inputs, std::move(attrs), name);
+}
+
+/// The first output of a new node.
+inline Output apply_op(std::string_view op, const std::vector<Input>& inputs, Attrs attrs = {},
+                       std::string_view name = {}) {
+  return add_node(op, inputs, std::move(attrs), name).output();
+}
+
+using BranchBuilder = std::function<std::vector<Output>()>;
+
+/// The results of `if_true` or of `if_false`, by the scalar `predicate`. Both are called once, to
+/// build their nodes; only the nodes of the branch that is taken run.
+std::vector<Output> cond(const Output& predicate, const BranchBuilder& if_true,
+                         const BranchBuilder& if_false);
+Output cond(const Output& predicate, const std::function<Output()>& if_true,
+            const std::function<Output()>& if_false);
+
+}  // namespace tactor

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <tactor/node.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <utility>
+
+namespace tactor {
+
+/// What a handle points to: state that a session owns.
+class Resource {
+ public:
+  Resource(std::string name, DType dtype) : name_(std::move(name)), dtype_(dtype) {}
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  virtual ~Resource() = default;
+
+  const std::string& name() const { return name_; }
+  DType dtype() const { return dtype_; }
+
+ private:
+  std::string name_;
+  DType dtype_;
+};
+
+/// How far a random op has drawn.
+struct RandomStream {
+  /// Drawn from the system once per session, for an op that has no seeds.
+  uint64_t fallback_seed = 0;
+  std::atomic<uint64_t> position{0};
+};
+
+/// Where a run finds state. It is keyed by the graph's nodes, so all plans of a session share it.
+class StateScope {
+ public:
+  virtual ~StateScope() = default;
+  /// A handle to the variable `name`, made on first use. Throws if it has another type.
+  virtual Tensor variable(const std::string& container, const std::string& name, DType dtype) = 0;
+  virtual RandomStream& random_stream(const Node& node) = 0;
+};
+
+/// A borrowed callable over the half-open range [first, last).
+class RangeBody {
+ public:
+  template <class Body>
+  RangeBody(const Body& body)
+      : body_(&body), call_([](const void* erased, int64_t first, int64_t last) {
+          (*static_cast<const Body*>(erased))(first, last);
+        }) {}
+  void operator()(int64_t first, int64_t last) const { call_(body_, first, last); }
+
+ private:
+  const void* body_;
+  void (*call_)(const void*, int64_t, int64_t);
+};
+
+/// The threads that a kernel may share its work with.
+class Workers {
+ public:
+  virtual ~Workers() = default;
+  /// Calls `body` on the pieces of [0, count), each `grain` long, from up to `width` threads.
+  virtual void share(int64_t count, int64_t grain, int width, RangeBody body) = 0;
+};
+
+/// What a run gives its kernels. The default runs them on the calling thread, with no state.
+struct KernelEnvironment {
+  Workers* workers = nullptr;
+  int threads = 1;
+  BufferPool* buffers = nullptr;
+  StateScope* scope = nullptr;
+  /// Set once the run has failed or been cancelled.
+  const std::atomic<bool>* stopped = nullptr;
+};
+
+/// One firing of a node.
+class KernelCall {
+ public:
+  KernelCall(const OpDef& op, std::span<Tensor> inputs, std::span<const TensorInfo> planned,
+             std::span<Tensor> outputs, const KernelEnvironment& environment)
+      : op_(&op), inputs_(inputs), planned_(planned), outputs_(outputs), env_(&environment) {}
+
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  int num_outputs() const { return static_cast<int>(outputs_.size()); }
+
+  /// For a variable, its value.
+  const Tensor& input(int index) const { return inputs_[index]; }
+  template <class T = void>
+  const T* in(int index) const {
+    return static_cast<const T*>(inputs_[index].data());
+  }
+
+  /// The output's memory, uninitialised, in the shape that the shape rule gave. Output 0 of an op
+  /// that works in place may be the memory of an input. Call these before parallel_for, not in it.
+  template <class T = void>
+  T* out(int index = 0) {
+    if (!outputs_[index]) allocate(index);
+    return static_cast<T*>(const_cast<void*>(outputs_[index].data()));
+  }
+  /// The same, for an output whose shape depends on the data.
+  template <class T = void>
+  T* out(int index, Shape shape) {
+    outputs_[index] = scratch(planned_[index].dtype, std::move(shape));
+    return out<T>(index);
+  }
+  /// An output that is never set or allocated is dead.
+  void set_output(int index, Tensor tensor) { outputs_[index] = std::move(tensor); }
+
+  /// The memory of a variable that the op updates, copied first if a snapshot shares it. A kernel
+  /// checks everything before it writes: what it wrote stays, even if it then throws.
+  template <class T = void>
+  T* update(int input) {
+    return static_cast<T*>(make_exclusive(input).mutable_data());
+  }
+  /// Gives a variable the value of another input.
+  void assign(int variable, int value);
+
+  Tensor scratch(DType dtype, Shape shape) const {
+    return {dtype, std::move(shape), env_->buffers};
+  }
+
+  /// Calls `body(first, last)` over [0, count), on several threads if that pays. `cost` is about
+  /// the nanoseconds that one item takes. All long work belongs here, even with a count of 1: this
+  /// is where other ready nodes move to other threads, and where a cancelled run stops. `body` may
+  /// throw. How the range is cut must not change the result.
+  void parallel_for(int64_t count, double cost, RangeBody body) const {
+    if (static_cast<double>(count) * cost >= kWorthSharing && env_->workers != nullptr) {
+      share(count, cost, body);
+    } else if (count > 0) {
+      body(0, count);
+    }
+  }
+  /// The most threads that parallel_for uses.
+  int threads() const { return env_->threads; }
+
+  StateScope& scope() const { return *env_->scope; }
+
+ private:
+  /// Nanoseconds. Below this, handing work to another core costs more than it saves.
+  static constexpr double kWorthSharing = 6000;
+
+  void allocate(int index);
+  Tensor& make_exclusive(int input);
+  void share(int64_t count, double cost, RangeBody body) const;
+
+  const OpDef* op_;
+  std::span<Tensor> inputs_;
+  std::span<const TensorInfo> planned_;
+  std::span<Tensor> outputs_;
+  const KernelEnvironment* env_;
+};
+
+/// A node's computation, made for one set of input types and shapes. One thread calls it at a time.
+using Kernel = std::function<void(KernelCall&)>;
+
+}  // namespace tactor

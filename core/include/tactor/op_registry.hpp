@@ -1,0 +1,146 @@
+#pragma once
+
+#include <tactor/kernel.hpp>
+#include <tactor/op_context.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tactor {
+
+/// What the planner and the engine need to know of an op.
+struct OpTraits {
+  /// Its outputs are not a function of its inputs. Implied for an op that takes a variable.
+  bool stateful = false;
+  /// Each output element depends only on the inputs' elements at the same, broadcast, place.
+  bool elementwise = false;
+  /// Output 0 may take the memory of an input of the same type and size.
+  bool in_place = false;
+  /// Its kernel sees float32 wherever the node has float16 or bfloat16.
+  bool widens_halves = false;
+  /// It passes a reference to a variable on, unread.
+  bool forwards_refs = false;
+  /// It may leave outputs dead.
+  bool routes = false;
+  /// It fires on its first live input, and its kernel sees the others as empty Tensors.
+  bool merges = false;
+  /// It has no inputs, and gives the same output throughout a session.
+  bool constant = false;
+  /// Its output is a variable's handle or reference.
+  bool declares_variable = false;
+  /// It stands for a feed, and cannot run.
+  bool needs_feed = false;
+};
+
+using ShapeRule = std::function<void(OpContext&)>;
+/// Called after the shape rule, with all shapes known; not at all if a stateless op's outputs are
+/// all empty. What depends only on types, shapes and attributes belongs here, not in the Kernel.
+using KernelFactory = std::function<Kernel(const OpContext&)>;
+using GradientRule = std::function<void(GradientContext&)>;
+
+/// The gradient rule of an op through which no gradient flows, such as Floor.
+inline void no_gradient(GradientContext& /*context*/) {}
+
+/// An op, as its family's file states it.
+///
+///     .signature = "MatMul(a: T, b: T) -> (product: T)",
+///     .attrs = "T: inexact | indices; transpose_a: bool = false",
+///
+/// An argument is `name: [access] [N*]type`. The type is a dtype such as `int32`, or names a type
+/// or list(type) attribute. `N*` makes a list of the length in the integer attribute N. An input
+/// with an access (see Access) takes a variable: by reference, or by handle if its type is
+/// `resource`, and then the variable holds the op's `dtype` or `T`. An output marked `ref` is the
+/// reference that input 0 was, and the kernel leaves it alone.
+///
+/// An attribute is `name: kind [= default]`. The kind is int, float, bool, string, shape, tensor,
+/// list(int), list(float), list(string), list(shape), list(type); or the types allowed, as dtypes
+/// and sets (see TypeSet) joined by `|`; or the strings allowed, as in `'SAME' | 'VALID'`.
+struct OpSpec {
+  std::string signature;
+  std::string attrs;
+  /// One sentence, for the op reference.
+  std::string summary;
+  OpTraits traits;
+  ShapeRule shape;
+  KernelFactory kernel;
+  /// Without one, asking for a gradient through the op is an error.
+  GradientRule gradient;
+};
+
+/// How an op uses an input that is a variable.
+enum class Access : uint8_t {
+  None,
+  /// `read`: takes a snapshot.
+  Read,
+  /// `peek`: the same, but sees an empty Tensor if it is uninitialised.
+  Peek,
+  /// `update`: has the value to itself for the firing.
+  Update,
+  /// `write`: the same, but it may be uninitialised.
+  Write,
+};
+
+struct ArgDef {
+  std::string name;
+  /// Either a fixed type, or the attribute that holds the type or types.
+  DType dtype = DType::Invalid;
+  std::string type_attr;
+  bool is_type_list = false;
+  std::string count_attr;
+  Access access = Access::None;
+  bool is_ref = false;
+
+  bool is_list() const { return is_type_list || !count_attr.empty(); }
+};
+
+struct AttrDef {
+  std::string name;
+  /// A value of the attribute's kind: its default, if it has one.
+  AttrValue prototype;
+  bool has_default = false;
+  TypeSet allowed_types;
+  std::vector<std::string> allowed_strings;
+};
+
+/// An OpSpec with its signature and attributes parsed.
+struct OpDef : OpSpec {
+  explicit OpDef(OpSpec spec);
+
+  const AttrDef* find_attr(std::string_view attr_name) const;
+  /// The argument that input `index` of a node with `count` inputs belongs to.
+  const ArgDef& input_arg(int index, int count) const;
+  /// The length of each list argument of a node with `count` inputs; nullopt if none fits.
+  std::optional<int> list_length(int count) const;
+
+  std::string name;
+  std::string family;
+  std::vector<ArgDef> inputs;
+  std::vector<ArgDef> outputs;
+  std::vector<AttrDef> attr_defs;
+};
+
+class OpRegistry {
+ public:
+  /// Names the group, in the op reference, of the ops added next.
+  void start_family(std::string name) { family_ = std::move(name); }
+  void add(OpSpec spec);
+
+  const OpDef* find(std::string_view name) const;
+  /// In order of name.
+  std::vector<const OpDef*> all() const;
+
+ private:
+  std::string family_;
+  std::map<std::string, OpDef, std::less<>> ops_;
+};
+
+/// The ops that Tactor comes with. To add your own, copy it and give the copy to a Graph.
+std::shared_ptr<const OpRegistry> builtin_ops();
+
+}  // namespace tactor

@@ -1,0 +1,228 @@
+#include "core/inference.hpp"
+
+#include <algorithm>
+
+#include "core/check.hpp"
+#include "core/specialization.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr int64_t kMaxOutputs = int64_t{1} << 20;
+
+template <class T>
+constexpr bool kIsList = false;
+template <class T>
+constexpr bool kIsList<std::vector<T>> = true;
+
+/// The attribute that holds the type of what `arg` passes; for a variable, of its value.
+const AttrDef* type_attr_of(const OpDef& op, const ArgDef& arg) {
+  if (arg.dtype != DType::Resource || arg.access == Access::None) {
+    return op.find_attr(arg.type_attr);
+  }
+  const AttrDef* attr = op.find_attr("dtype");
+  return attr != nullptr ? attr : op.find_attr("T");
+}
+
+/// The argument of each input, in order.
+std::vector<const ArgDef*> expand_args(Node& node, int count) {
+  const OpDef& op = *node.op;
+  const std::optional<int> length = op.list_length(count);
+  if (!length) fail(Code::InvalidArgument, "{} inputs do not fit {}", count, op.signature);
+  std::vector<const ArgDef*> args;
+  for (const ArgDef& arg : op.inputs) {
+    args.insert(args.end(), arg.is_list() ? *length : 1, &arg);
+    if (arg.count_attr.empty()) continue;
+    require(*length > 0, "{} needs at least one tensor", arg.name);
+    node.attrs.try_emplace(arg.count_attr, int64_t{*length});
+    const auto given = node.attr<int64_t>(arg.count_attr);
+    require(given == *length, "attribute {} is {}, but {} has {} tensors", arg.count_attr, given,
+            arg.name, *length);
+  }
+  return args;
+}
+
+void infer_type_attrs(Node& node, std::span<const ArgDef* const> args,
+                      std::span<const InputType> inputs) {
+  // Tensors decide first; then, among plain numbers, the type that loses least.
+  const auto rank = [](const InputType& input) {
+    if (!input.adapts) return 0;
+    return input.dtype == DType::Int32 ? 3 : (input.dtype == DType::Float ? 1 : 2);
+  };
+  for (int turn = 0; turn < 4; ++turn) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const AttrDef* attr = type_attr_of(*node.op, *args[i]);
+      if (attr == nullptr || args[i]->is_type_list || rank(inputs[i]) != turn) continue;
+      DType dtype = args[i]->dtype == DType::Resource ? inputs[i].held_dtype : inputs[i].dtype;
+      if (inputs[i].adapts && !attr->allowed_types.contains(dtype)) dtype = DType::Float;
+      if (dtype != DType::Invalid) node.attrs.try_emplace(attr->name, dtype);
+    }
+  }
+  for (const ArgDef& arg : node.op->inputs) {
+    if (!arg.is_type_list) continue;
+    std::vector<DType> types;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (args[i] == &arg) types.push_back(inputs[i].dtype);
+    }
+    node.attrs.try_emplace(arg.type_attr, std::move(types));
+  }
+}
+
+bool is_zero(const AttrValue& value) {
+  return std::visit(
+      []<class T>(const T& held) {
+        if constexpr (std::is_arithmetic_v<T>) {
+          return held == T{};
+        } else if constexpr (requires { held.empty(); }) {
+          return held.empty();
+        } else {
+          return false;
+        }
+      },
+      value);
+}
+
+void check_type_allowed(const AttrDef& attr, DType dtype) {
+  if (attr.allowed_types.contains(dtype)) return;
+  fail(kValues.contains(dtype) ? Code::InvalidArgument : Code::Unimplemented,
+       "{} is {}, but must be one of {}", attr.name, dtype, to_string(attr.allowed_types));
+}
+
+void check_attr(const AttrDef& attr, AttrValue& value) {
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&value); list && list->empty()) {
+    std::visit(
+        [&]<class T>(const T& /*prototype*/) {
+          if constexpr (kIsList<T>) value = T();
+        },
+        attr.prototype);
+  }
+  if (std::holds_alternative<OpaqueAttr>(value)) {
+    fail(Code::Unimplemented, "attribute {} holds a kind of value that is not supported",
+         attr.name);
+  }
+  require(value.index() == attr.prototype.index(), "attribute {} has a value of the wrong kind",
+          attr.name);
+  if (const auto* dtype = std::get_if<DType>(&value)) check_type_allowed(attr, *dtype);
+  if (const auto* types = std::get_if<std::vector<DType>>(&value)) {
+    for (const DType dtype : *types) check_type_allowed(attr, dtype);
+  }
+  if (auto* tensor = std::get_if<Tensor>(&value)) {
+    require(kValues.contains(tensor->dtype()), "attribute {} holds no values", attr.name);
+    *tensor = tensor->owned();
+  }
+  if (!attr.allowed_strings.empty() &&
+      std::ranges::count(attr.allowed_strings, std::get<std::string>(value)) == 0) {
+    fail(Code::InvalidArgument, "attribute {} is {}, but must be one of {}", attr.name,
+         to_string(value), to_string(attr.allowed_strings));
+  }
+}
+
+void check_attrs(Node& node) {
+  for (const AttrDef& attr : node.op->attr_defs) {
+    if (attr.has_default) node.attrs.try_emplace(attr.name, attr.prototype);
+    const auto given = node.attrs.find(attr.name);
+    require(given != node.attrs.end(), "attribute {} is missing", attr.name);
+    check_attr(attr, given->second);
+  }
+  for (const auto& [name, value] : node.attrs) {
+    // TensorFlow adds attributes over time, and their zero keeps the earlier behaviour.
+    if (name.starts_with('_') || node.op->find_attr(name) != nullptr || is_zero(value)) continue;
+    fail(Code::InvalidArgument, "attribute {} = {} is unknown", name, to_string(value));
+  }
+}
+
+void set_input_types(Node& node, std::span<const ArgDef* const> args,
+                     std::span<const InputType> inputs) {
+  size_t in_list = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ArgDef& arg = *args[i];
+    const AttrDef* attr = type_attr_of(*node.op, arg);
+    DType expected = arg.dtype;
+    DType actual = inputs[i].dtype;
+    if (arg.is_type_list) {
+      const auto& types = node.attr<std::vector<DType>>(arg.type_attr);
+      require(std::ssize(types) == node.op->list_length(static_cast<int>(inputs.size())),
+              "attribute {} does not list a type for each of {}", arg.type_attr, arg.name);
+      expected = types[in_list++ % types.size()];
+    } else if (attr != nullptr) {
+      expected = node.attr<DType>(attr->name);
+    }
+    if (arg.dtype == DType::Resource && arg.access != Access::None) {
+      require(actual == DType::Resource || actual == DType::Invalid,
+              "{} must be a variable's handle, but is {}", arg.name, actual);
+      actual = inputs[i].held_dtype;
+      if (attr == nullptr) expected = DType::Invalid;
+    }
+    const bool open = inputs[i].adapts || actual == DType::Invalid || expected == DType::Invalid;
+    require(open || actual == expected, "{} must be {}, but is {}", arg.name, expected, actual);
+    node.input_types.push_back(expected);
+  }
+}
+
+void set_output_types(Node& node) {
+  for (const ArgDef& arg : node.op->outputs) {
+    if (arg.is_type_list) {
+      for (const DType dtype : node.attr<std::vector<DType>>(arg.type_attr)) {
+        node.outputs.push_back({.dtype = dtype});
+      }
+      continue;
+    }
+    const int64_t count = arg.count_attr.empty() ? 1 : node.attr<int64_t>(arg.count_attr);
+    require(count >= 0 && count <= kMaxOutputs, "attribute {} is {}, but must be in [0, {}]",
+            arg.count_attr, count, kMaxOutputs);
+    const DType dtype = arg.type_attr.empty() ? arg.dtype : node.attr<DType>(arg.type_attr);
+    node.outputs.insert(node.outputs.end(), count, {.dtype = dtype, .is_ref = arg.is_ref});
+  }
+}
+
+/// Shape arithmetic, done ahead so that later rules can use its results.
+void fold_small_integers(Node& node, std::span<const TensorInfo> inputs) {
+  constexpr int64_t kLargest = int64_t{2} * Shape::kMaxRank;
+  const auto is_small = [](const TensorInfo& info) {
+    return info.shape.is_known() && info.shape.size() <= kLargest;
+  };
+  const auto is_known = [&](const TensorInfo& info) { return info.value && is_small(info); };
+  const auto is_wanted = [&](const TensorInfo& info) {
+    return !info.value && (kIndices | TypeSet{DType::Bool}).contains(info.dtype) && is_small(info);
+  };
+  const OpTraits& traits = node.op->traits;
+  if (traits.stateful || traits.routes || traits.merges || inputs.empty() || node.outputs.empty() ||
+      !std::ranges::all_of(inputs, is_known) || !std::ranges::all_of(node.outputs, is_wanted)) {
+    return;
+  }
+  std::vector<Tensor> values;
+  for (const TensorInfo& input : inputs) values.push_back(input.value);
+  std::vector<Tensor> results(node.outputs.size());
+  try {
+    Specialization(node, values).run(values, results, {});
+  } catch (const Error&) {
+    return;  // A step that needs the node reports it.
+  }
+  for (size_t i = 0; i < results.size(); ++i) node.outputs[i].value = std::move(results[i]);
+}
+
+}  // namespace
+
+void infer_types(Node& node, std::span<const InputType> inputs) {
+  const std::vector<const ArgDef*> args = expand_args(node, static_cast<int>(inputs.size()));
+  infer_type_attrs(node, args, inputs);
+  check_attrs(node);
+  set_input_types(node, args, inputs);
+  set_output_types(node);
+}
+
+void infer_shapes(Node& node) {
+  std::vector<TensorInfo> inputs;
+  inputs.reserve(node.inputs.size());
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    inputs.push_back(node.inputs[i].info());
+    inputs.back().dtype = node.input_types[i];
+  }
+  std::vector<TensorInfo> outputs = node.outputs;
+  OpContext context(node, inputs, outputs);
+  node.op->shape(context);
+  node.outputs = std::move(outputs);
+  fold_small_integers(node, inputs);
+}
+
+}  // namespace tactor

@@ -1,0 +1,56 @@
+#include <tactor/kernel.hpp>
+
+#include <tactor/op_registry.hpp>
+
+#include <algorithm>
+
+#include "core/shape_math.hpp"
+
+namespace tactor {
+
+void KernelCall::allocate(int index) {
+  const TensorInfo& planned = planned_[index];
+  if (index == 0 && op_->traits.in_place) {
+    for (const Tensor& input : inputs_) {
+      if (input.dtype() == planned.dtype && input.size() == planned.shape.size() &&
+          input.is_exclusive()) {
+        outputs_[0] = input.reshaped(planned.shape);
+        return;
+      }
+    }
+  }
+  outputs_[index] = scratch(planned.dtype, planned.shape);
+}
+
+Tensor& KernelCall::make_exclusive(int input) {
+  Tensor& value = inputs_[input];
+  if (!value.is_exclusive()) value = value.clone(env_->buffers);
+  return value;
+}
+
+void KernelCall::assign(int variable, int value) {
+  // A fed tensor's owner may write to it later, through a span taken earlier.
+  inputs_[variable] = std::move(make_exclusive(value));
+}
+
+void KernelCall::share(int64_t count, double cost, RangeBody body) const {
+  // A few pieces a thread even out late starters, and short ones let a cancelled run stop.
+  constexpr double kPiecesPerThread = 2;
+  constexpr double kLongestPiece = 2e6;
+  const double total = static_cast<double>(count) * cost;
+  const double for_threads =
+      env_->threads == 1 ? 1
+                         : std::min(kPiecesPerThread * env_->threads, 2 * total / kWorthSharing);
+  const double pieces =
+      std::min(std::max(for_threads, total / kLongestPiece), static_cast<double>(count));
+  const auto unless_stopped = [&](int64_t first, int64_t last) {
+    if (env_->stopped != nullptr && env_->stopped->load(std::memory_order_relaxed)) {
+      throw Error(Code::Cancelled, "the run has stopped");
+    }
+    body(first, last);
+  };
+  env_->workers->share(count, ceil_div(count, static_cast<int64_t>(pieces)), env_->threads,
+                       unless_stopped);
+}
+
+}  // namespace tactor

@@ -1,0 +1,233 @@
+#include <tactor/op_registry.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "core/check.hpp"
+
+namespace tactor {
+namespace {
+
+std::string_view trim(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes from `text` all up to and including `separator`, and returns what stood before it.
+std::string_view take_until(std::string_view& text, char separator) {
+  const size_t end = std::min(text.find(separator), text.size());
+  const std::string_view head = trim(text.substr(0, end));
+  text = trim(text.substr(std::min(end + 1, text.size())));
+  return head;
+}
+
+template <class T, size_t Size>
+const T* look_up(const std::array<std::pair<std::string_view, T>, Size>& table,
+                 std::string_view key) {
+  const auto entry = std::ranges::find(table, key, &std::pair<std::string_view, T>::first);
+  return entry == table.end() ? nullptr : &entry->second;
+}
+
+template <class T>
+T parse_number(std::string_view text) {
+  T value{};
+  const char* end = text.data() + text.size();
+  require(std::from_chars(text.data(), end, value).ptr == end, "'{}' is not a number", text);
+  return value;
+}
+
+std::string unquote(std::string_view text) {
+  require(text.size() >= 2 && text.starts_with('\''), "{} is not in single quotes", text);
+  return std::string(text.substr(1, text.size() - 2));
+}
+
+std::vector<int64_t> parse_integers(std::string_view text) {
+  take_until(text, '[');
+  text = take_until(text, ']');
+  std::vector<int64_t> values;
+  while (!text.empty()) values.push_back(parse_number<int64_t>(take_until(text, ',')));
+  return values;
+}
+
+DType parse_one_type(std::string_view name) {
+  const std::optional<DType> dtype = parse_dtype(name);
+  if (!dtype) fail(Code::InvalidArgument, "'{}' is not a type", name);
+  return *dtype;
+}
+
+TypeSet parse_types(std::string_view text) {
+  static constexpr std::array<std::pair<std::string_view, TypeSet>, 11> kSets{{
+      {"indices", kIndices},
+      {"signed", kSigned},
+      {"unsigned", kUnsigned},
+      {"integers", kIntegers},
+      {"halves", kHalves},
+      {"floats", kFloats},
+      {"complexes", kComplexes},
+      {"reals", kReals},
+      {"inexact", kInexact},
+      {"numbers", kNumbers},
+      {"values", kValues},
+  }};
+  TypeSet types;
+  while (!text.empty()) {
+    const std::string_view name = take_until(text, '|');
+    const TypeSet* set = look_up(kSets, name);
+    types = types | (set != nullptr ? *set : TypeSet{parse_one_type(name)});
+  }
+  return types;
+}
+
+void parse_kind(std::string_view kind, AttrDef& attr) {
+  static const std::array<std::pair<std::string_view, AttrValue>, 11> kKinds{{
+      {"int", int64_t{0}},
+      {"float", 0.0F},
+      {"bool", false},
+      {"string", std::string()},
+      {"shape", Shape::unknown()},
+      {"tensor", Tensor()},
+      {"list(int)", std::vector<int64_t>()},
+      {"list(float)", std::vector<float>()},
+      {"list(string)", std::vector<std::string>()},
+      {"list(shape)", std::vector<Shape>()},
+      {"list(type)", std::vector<DType>()},
+  }};
+  if (const AttrValue* prototype = look_up(kKinds, kind)) {
+    attr.prototype = *prototype;
+    attr.allowed_types = kValues | TypeSet{DType::Resource};
+  } else if (kind.starts_with('\'')) {
+    attr.prototype = std::string();
+    while (!kind.empty()) attr.allowed_strings.push_back(unquote(take_until(kind, '|')));
+  } else {
+    attr.prototype = DType::Invalid;
+    attr.allowed_types = parse_types(kind);
+  }
+}
+
+void parse_default(std::string_view text, AttrValue& value) {
+  std::visit(
+      [text]<class T>(T& held) {
+        if constexpr (std::is_same_v<T, bool>) {
+          held = text == "true";
+        } else if constexpr (std::is_arithmetic_v<T>) {
+          held = parse_number<T>(text);
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          held = unquote(text);
+        } else if constexpr (std::is_same_v<T, DType>) {
+          held = parse_one_type(text);
+        } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+          held = parse_integers(text);
+        } else {
+          require(text == "[]" || text == "unknown", "'{}' is not a default of this kind", text);
+        }
+      },
+      value);
+}
+
+AttrDef parse_attr(std::string_view text) {
+  AttrDef attr;
+  attr.name = take_until(text, ':');
+  parse_kind(take_until(text, '='), attr);
+  attr.has_default = !text.empty();
+  if (attr.has_default) parse_default(text, attr.prototype);
+  return attr;
+}
+
+ArgDef parse_arg(std::string_view text, const OpDef& op) {
+  static constexpr std::array<std::pair<std::string_view, Access>, 4> kAccesses{{
+      {"read", Access::Read},
+      {"peek", Access::Peek},
+      {"update", Access::Update},
+      {"write", Access::Write},
+  }};
+  ArgDef arg;
+  arg.name = take_until(text, ':');
+  if (text.find(' ') != std::string_view::npos) {
+    const std::string_view word = take_until(text, ' ');
+    const Access* access = look_up(kAccesses, word);
+    require(access != nullptr || word == "ref", "'{}' is not an access", word);
+    arg.is_ref = access == nullptr;
+    if (access != nullptr) arg.access = *access;
+  }
+  if (text.find('*') != std::string_view::npos) arg.count_attr = take_until(text, '*');
+  if (const AttrDef* attr = op.find_attr(text)) {
+    arg.type_attr = text;
+    arg.is_type_list = std::holds_alternative<std::vector<DType>>(attr->prototype);
+  } else {
+    arg.dtype = parse_one_type(text);
+  }
+  return arg;
+}
+
+std::vector<ArgDef> parse_args(std::string_view text, const OpDef& op) {
+  std::vector<ArgDef> args;
+  while (!text.empty()) args.push_back(parse_arg(take_until(text, ','), op));
+  return args;
+}
+
+}  // namespace
+
+OpDef::OpDef(OpSpec spec) : OpSpec(std::move(spec)) {
+  try {
+    for (std::string_view text = attrs; !text.empty();) {
+      attr_defs.push_back(parse_attr(take_until(text, ';')));
+    }
+    std::string_view text = signature;
+    name = take_until(text, '(');
+    inputs = parse_args(take_until(text, ')'), *this);
+    take_until(text, '(');
+    outputs = parse_args(take_until(text, ')'), *this);
+    require(shape && (kernel || traits.needs_feed), "it needs a shape rule and a kernel");
+  } catch (const Error& error) {
+    throw error.within(fmt::format("op {}", signature));
+  }
+  traits.stateful |=
+      std::ranges::any_of(inputs, [](const ArgDef& arg) { return arg.access != Access::None; });
+}
+
+const AttrDef* OpDef::find_attr(std::string_view attr_name) const {
+  const auto attr = std::ranges::find(attr_defs, attr_name, &AttrDef::name);
+  return attr == attr_defs.end() ? nullptr : &*attr;
+}
+
+std::optional<int> OpDef::list_length(int count) const {
+  const auto lists = static_cast<int>(std::ranges::count_if(inputs, &ArgDef::is_list));
+  const int in_lists = count - (static_cast<int>(inputs.size()) - lists);
+  if (lists == 0) return in_lists == 0 ? std::optional(0) : std::nullopt;
+  if (in_lists < 0 || in_lists % lists != 0) return std::nullopt;
+  return in_lists / lists;
+}
+
+const ArgDef& OpDef::input_arg(int index, int count) const {
+  const int length = list_length(count).value_or(0);
+  for (const ArgDef& arg : inputs) {
+    index -= arg.is_list() ? length : 1;
+    if (index < 0) return arg;
+  }
+  fail(Code::Internal, "{} has no such input", name);
+}
+
+void OpRegistry::add(OpSpec spec) {
+  OpDef op(std::move(spec));
+  op.family = family_;
+  const std::string name = op.name;
+  if (!ops_.try_emplace(name, std::move(op)).second) {
+    fail(Code::AlreadyExists, "op {} is already registered", name);
+  }
+}
+
+const OpDef* OpRegistry::find(std::string_view name) const {
+  const auto entry = ops_.find(name);
+  return entry == ops_.end() ? nullptr : &entry->second;
+}
+
+std::vector<const OpDef*> OpRegistry::all() const {
+  std::vector<const OpDef*> ops;
+  ops.reserve(ops_.size());
+  for (const auto& [name, op] : ops_) ops.push_back(&op);
+  return ops;
+}
+
+}  // namespace tactor

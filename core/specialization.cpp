@@ -1,0 +1,150 @@
+#include "core/specialization.hpp"
+
+#include <algorithm>
+
+#include "core/check.hpp"
+#include "core/elements.hpp"
+
+namespace tactor {
+namespace {
+
+bool changes_variable(const ArgDef& arg) {
+  return arg.access == Access::Update || arg.access == Access::Write;
+}
+
+std::vector<TensorInfo> describe_inputs(const Node& node, std::span<const Tensor> inputs) {
+  const auto count = static_cast<int>(inputs.size());
+  std::vector<TensorInfo> infos(count);
+  for (int i = 0; i < count; ++i) {
+    const Tensor& input = inputs[i];
+    if (!input) continue;
+    const DType expected = node.input_types[i];
+    const bool unread_ref = input.dtype() == DType::Resource && node.op->traits.forwards_refs;
+    if (expected != DType::Invalid && input.dtype() != expected && !unread_ref) {
+      fail(Code::InvalidArgument, "{} must be {}, but is {}", node.op->input_arg(i, count).name,
+           expected, input.dtype());
+    }
+    infos[i] = {.dtype = input.dtype(), .shape = input.shape(), .value = input};
+  }
+  return infos;
+}
+
+bool widen_types(std::span<TensorInfo> infos) {
+  constexpr int64_t kLargestParameter = 64;
+  bool widened = false;
+  for (TensorInfo& info : infos) {
+    if (!kHalves.contains(info.dtype)) continue;
+    info.dtype = DType::Float;
+    const bool keep = info.value && info.value.size() <= kLargestParameter;
+    info.value = keep ? info.value.cast(DType::Float) : Tensor();
+    widened = true;
+  }
+  return widened;
+}
+
+bool has_nothing_to_compute(const OpTraits& traits, std::span<const TensorInfo> outputs) {
+  const auto is_empty = [](const TensorInfo& info) { return info.shape.size() == 0; };
+  return !traits.stateful && !traits.routes && !traits.forwards_refs && !outputs.empty() &&
+         std::ranges::all_of(outputs, is_empty);
+}
+
+void allocate_outputs(KernelCall& call) {
+  for (int i = 0; i < call.num_outputs(); ++i) call.out(i);
+}
+
+Tensor converted(const Tensor& tensor, DType dtype, BufferPool* buffers) {
+  Tensor result(dtype, tensor.shape(), buffers);
+  find_converter(tensor.dtype(), dtype)(tensor.data(), result.mutable_data(), tensor.size());
+  return result;
+}
+
+}  // namespace
+
+Specialization::Specialization(const Node& node, std::span<const Tensor> inputs)
+    : node_(&node),
+      outputs_(node.outputs.size()),
+      updates_(std::ranges::any_of(node.op->inputs, changes_variable)) {
+  const OpDef& op = *node.op;
+  std::vector<TensorInfo> infos = describe_inputs(node, inputs);
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].dtype = node.outputs[i].dtype;
+  OpContext context(node, infos, outputs_);
+  op.shape(context);
+  // A rule that forwards an input has copied its value, which must not be kept alive.
+  for (TensorInfo& output : outputs_) output.value = {};
+  if (has_nothing_to_compute(op.traits, outputs_)) {
+    kernel_ = allocate_outputs;
+  } else {
+    if (op.traits.widens_halves) {
+      widens_ = widen_types(infos);
+      widens_ |= widen_types(outputs_);
+    }
+    kernel_ = op.kernel(context);
+  }
+  keys_.reserve(inputs.size());
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    keys_.push_back({inputs[i].dtype(), inputs[i].shape(),
+                     context.value_was_read(i) ? inputs[i].clone() : Tensor()});
+  }
+}
+
+bool Specialization::matches(std::span<const Tensor> inputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const InputKey& key = keys_[i];
+    if (key.dtype != inputs[i].dtype() || key.shape.dims() != inputs[i].shape().dims())
+      return false;
+    if (key.value && !identical(key.value, inputs[i])) return false;
+  }
+  return true;
+}
+
+void Specialization::run(std::span<Tensor> inputs, std::span<Tensor> outputs,
+                         const KernelEnvironment& environment) const {
+  KernelEnvironment own = environment;
+  // An update that stopped halfway would leave a variable that no step ever computed.
+  if (updates_) own.stopped = nullptr;
+  if (widens_) {
+    run_widened(inputs, outputs, own);
+    return;
+  }
+  KernelCall call(*node_->op, inputs, outputs_, outputs, own);
+  kernel_(call);
+}
+
+void Specialization::run_widened(std::span<Tensor> inputs, std::span<Tensor> outputs,
+                                 const KernelEnvironment& environment) const {
+  const auto count = static_cast<int>(inputs.size());
+  const auto is_updated = [&](int i) {
+    return updates_ && changes_variable(node_->op->input_arg(i, count));
+  };
+  std::vector<Tensor> wide(inputs.begin(), inputs.end());
+  for (Tensor& input : wide) {
+    if (kHalves.contains(input.dtype()))
+      input = converted(input, DType::Float, environment.buffers);
+  }
+  KernelCall call(*node_->op, wide, outputs_, outputs, environment);
+  kernel_(call);
+  for (int i = 0; i < count; ++i) {
+    if (is_updated(i)) inputs[i] = converted(wide[i], inputs[i].dtype(), environment.buffers);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const DType dtype = node_->outputs[i].dtype;
+    if (outputs[i] && outputs[i].dtype() != dtype) {
+      outputs[i] = converted(outputs[i], dtype, environment.buffers);
+    }
+  }
+}
+
+const Specialization& KernelCache::find(const Node& node, std::span<const Tensor> inputs) {
+  constexpr size_t kCapacity = 4;
+  const auto hit =
+      std::ranges::find_if(entries_, [&](const auto& entry) { return entry->matches(inputs); });
+  if (hit != entries_.end()) {
+    std::rotate(entries_.begin(), hit, hit + 1);
+  } else {
+    entries_.insert(entries_.begin(), std::make_unique<Specialization>(node, inputs));
+    if (entries_.size() > kCapacity) entries_.pop_back();
+  }
+  return *entries_.front();
+}
+
+}  // namespace tactor

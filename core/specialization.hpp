@@ -1,0 +1,52 @@
+#pragma once
+
+#include <tactor/op_registry.hpp>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace tactor {
+
+/// A node's kernel for one set of input types and shapes, with those checked by its shape rule.
+class Specialization {
+ public:
+  /// An input that is a variable is passed as its value.
+  Specialization(const Node& node, std::span<const Tensor> inputs);
+
+  bool matches(std::span<const Tensor> inputs) const;
+
+  /// Leaves the new values of updated variables in `inputs`.
+  void run(std::span<Tensor> inputs, std::span<Tensor> outputs,
+           const KernelEnvironment& environment) const;
+
+ private:
+  struct InputKey {
+    DType dtype;
+    Shape shape;
+    /// Only where the shape rule or the factory read it.
+    Tensor value;
+  };
+
+  void run_widened(std::span<Tensor> inputs, std::span<Tensor> outputs,
+                   const KernelEnvironment& environment) const;
+
+  const Node* node_;
+  std::vector<InputKey> keys_;
+  std::vector<TensorInfo> outputs_;
+  Kernel kernel_;
+  bool widens_ = false;
+  bool updates_ = false;
+};
+
+/// The last few specializations of a node.
+class KernelCache {
+ public:
+  const Specialization& find(const Node& node, std::span<const Tensor> inputs);
+
+ private:
+  /// Most recent first.
+  std::vector<std::unique_ptr<Specialization>> entries_;
+};
+
+}  // namespace tactor

@@ -1,0 +1,56 @@
+#include "kernels/families.hpp"
+
+namespace tactor {
+
+void register_builtin_ops(OpRegistry& ops) {
+  ops.start_family("Sources and control flow");
+  register_source_ops(ops);
+  register_identity_ops(ops);
+  register_control_flow_ops(ops);
+  register_check_ops(ops);
+
+  ops.start_family("Variables and optimisers");
+  register_variable_ops(ops);
+  register_optimizer_ops(ops);
+
+  ops.start_family("Elementwise");
+  register_arithmetic_ops(ops);
+  register_division_ops(ops);
+  register_transcendental_ops(ops);
+  register_comparison_ops(ops);
+  register_conversion_ops(ops);
+  register_activation_ops(ops);
+
+  ops.start_family("Reductions");
+  register_reduction_ops(ops);
+  register_selection_ops(ops);
+  register_cumulative_ops(ops);
+  register_segment_ops(ops);
+
+  ops.start_family("Arrays");
+  register_shape_ops(ops);
+  register_fill_ops(ops);
+  register_join_ops(ops);
+  register_slice_ops(ops);
+  register_rearrange_ops(ops);
+  register_gather_ops(ops);
+  register_scatter_ops(ops);
+  register_search_ops(ops);
+
+  ops.start_family("Linear algebra");
+  register_matmul_ops(ops);
+  register_linear_algebra_ops(ops);
+
+  ops.start_family("Neural networks");
+  register_bias_ops(ops);
+  register_softmax_ops(ops);
+  register_convolution_ops(ops);
+  register_pooling_ops(ops);
+  register_batch_norm_ops(ops);
+
+  ops.start_family("Random numbers");
+  register_random_ops(ops);
+  ops.start_family("Custom");
+}
+
+}  // namespace tactor

@@ -1,0 +1,38 @@
+#pragma once
+
+// What every family of ops includes.
+#include <tactor/op_registry.hpp>
+#include <tactor/ops.hpp>
+
+#include "core/check.hpp"
+#include "core/elements.hpp"
+#include "core/shape_math.hpp"
+#include "kernels/families.hpp"
+
+namespace tactor {
+
+/// The types that a kernel computes in, when its op widens halves.
+inline constexpr TypeSet kWideFloats = kFloats - kHalves;
+inline constexpr TypeSet kWideReals = kReals - kHalves;
+inline constexpr TypeSet kWideInexact = kInexact - kHalves;
+inline constexpr TypeSet kWideNumbers = kNumbers - kHalves;
+
+/// About the nanoseconds that moving or adding one element takes, for parallel_for.
+inline constexpr double kElementCost = 0.1;
+
+/// The shape rule of an op whose output is shaped like its first input.
+inline void same_shape(OpContext& c) { c.set_shape(0, c.shape(0)); }
+
+/// The gradient rule of an op whose output is its first input.
+inline void pass_gradient(GradientContext& g) {
+  g.set(0, [&] { return g.grad(); });
+}
+
+/// The shape of `x` for a gradient: a constant where it is known, so that `x` need not be kept
+/// alive for it. For a resource handle, the shape of its variable.
+Output gradient_shape(const Output& x, DType dtype = DType::Int32);
+
+/// Sums `gradient` over the axes along which `input` was broadcast, giving it `input`'s shape.
+Output unbroadcast(const Output& gradient, const Output& input);
+
+}  // namespace tactor
