@@ -16,8 +16,8 @@ ALL = (*FLOATS, *INTEGERS, *COMPLEXES, tf.bool, tf.string)
 RTOL = {tf.float64: 1e-11, tf.float32: 1e-5, tf.float16: 2.0**-8, tf.bfloat16: 2.0**-5}
 # TensorFlow flushes denormal results to zero, so anything below these counts as zero.
 UNDERFLOW = {tf.float64: 1.2e-38, tf.float32: 1.2e-38, tf.float16: 2.0**-22, tf.bfloat16: 1.2e-38}
-# These have a kernel, which refuses the type only when it runs.
-REFUSED = {"Tile": (tf.uint16,), "Where": (tf.float16,)}
+# Registered, but Tile and Where refuse these types when they run, and Round gives all zeros.
+BROKEN_KERNELS = {"Tile": (tf.uint16,), "Where": (tf.float16,), "Round": INTEGERS}
 
 f32 = functools.partial(np.array, dtype=np.float32)
 i32 = functools.partial(np.array, dtype=np.int32)
@@ -56,7 +56,7 @@ def dtypes_of(op, attr="T"):
     return tuple(
         dtype
         for dtype in ALL
-        if dtype not in REFUSED.get(op, ())
+        if dtype not in BROKEN_KERNELS.get(op, ())
         and allows(declared, dtype)
         and any(allows(each.constraint, dtype) for each in on_cpu)
     )

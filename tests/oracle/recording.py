@@ -55,7 +55,8 @@ def run_step(session, step):
     try:
         answers, _ = session.run((step.answered_by, step.targets), step.feeds)
     except tf.errors.OpError as error:
-        if step.fails:
+        # An internal error is an accident of TensorFlow's, not an answer to copy.
+        if step.fails and error.error_code != tf.errors.INTERNAL:
             return error.error_code, []
         # The reason follows the Python stack that built the node.
         reason = error.message.rpartition("\nNode: ")[2].partition("\n\nOriginal stack")[0]

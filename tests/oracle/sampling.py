@@ -129,12 +129,12 @@ class Sampler:
         return shape if math.prod(shape) <= limit else [limit]
 
 
-def special_values(dtype):
-    """The values at which formulas usually go wrong."""
+def special_values(dtype, extremes=True):
+    """The values at which formulas usually go wrong. `extremes` adds huge and tiny floats."""
     if dtype.is_integer:
         values = [0, 1, 2, 3, 7, 8, 31, 64, dtype.max - 1, dtype.max]
         negative = [] if dtype.is_unsigned else [-1, -2, -7, dtype.min + 1, dtype.min]
         return typed(values + negative, dtype)
     huge, tiny = (1e4, 1e-3) if dtype == tf.float16 else (1e30, 1e-30)
-    sizes = [0.0, tiny, 0.5, 1, 1.5, 2, 2.5, 6, 20, 200, huge, np.inf]
+    sizes = [0.0, 0.5, 1, 1.5, 2, 2.5, 6, 20, np.inf, *([tiny, 200, huge] if extremes else [])]
     return typed([*sizes, *(-size for size in sizes), np.nan], dtype)

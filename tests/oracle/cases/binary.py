@@ -54,7 +54,6 @@ def shifts(c, dtype, shape):
 
 COMPARISONS = ("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
 DIVISIONS = ("Div", "RealDiv", "FloorDiv", "TruncateDiv", "Mod", "FloorMod", "TruncateMod")
-INTEGER_DIVISIONS = [op for op in DIVISIONS if op != "RealDiv"]
 
 # op: (values of x, values of y, tolerance)
 OPS = {
@@ -140,7 +139,8 @@ DRAWS = {op: draw_of(*row[:2]) for op, row in OPS.items()} | {
 
 
 def special_pairs(op, dtype):
-    x, y = special_values(dtype), special_values(dtype)
+    # An extreme quotient is rounded before it is floored, so its last digit is an accident.
+    x = y = special_values(dtype, extremes=op not in ("FloorDiv", "TruncateDiv"))
     if dtype.is_integer and op in DIVISIONS:
         y = y[(y != 0) & (y != -1)]
     if dtype.is_integer and op == "Pow":
@@ -166,6 +166,14 @@ def other(c, op):
 @cases(("LogicalAnd", "LogicalOr"))
 def logic(c, op):
     c.sweep(op, draw_of(anything, anything), dtypes=[tf.bool], large=True)
+
+
+@case
+def polygamma(c):
+    def orders(c, dtype, shape):
+        return typed(c.array(tf.int8, shape, 1, 3), dtype)
+
+    c.sweep("Polygamma", draw_of(orders, positive, ("a", "x")), CLOSE)
 
 
 @case
@@ -216,8 +224,9 @@ def edges(c):
     for op in ("Equal", "NotEqual"):
         samples = [{"x": ones(2, 3), "y": y} for y in (ones(3), ones(4))]
         c.check(op, [each | {"incompatible_shape_error": False} for each in samples], "lenient")
-    for op in INTEGER_DIVISIONS:
-        c.check(op, {"x": i32([7, -7, 0, 2**31 - 1]), "y": i32(-1)}, "by_minus_one")
+    for op in DIVISIONS:
+        if tf.int32 in dtypes_of(op):
+            c.check(op, {"x": i32([7, -7, 0, 2**31 - 1]), "y": i32(-1)}, "by_minus_one")
     bounds = {"clip_value_min": f32(-1), "clip_value_max": f32(1)}
     c.check("ClipByValue", {"t": f32([-np.inf, np.inf, 0, -1, 1]), **bounds}, "infinite")
     values = special_values(tf.float32)
@@ -228,7 +237,8 @@ def edges(c):
 def failures(c):
     for op in ("AddV2", "Mul", "Less", "Equal", "Maximum"):
         c.rejects(op, {"x": ones(2, 3), "y": ones(3)}, shapes={"y": ones(2)}, empty={"y": ones(0)})
-    for op in INTEGER_DIVISIONS:
+    # TensorFlow reports a zero divisor in the two Truncate ops as an internal error.
+    for op in ("Div", "FloorDiv", "Mod", "FloorMod"):
         for dtype in (tf.int32, tf.int64):
             zero = {"y": typed([1, 0], dtype)}
             c.rejects(op, {"x": typed([7, -7], dtype), "y": typed(2, dtype)}, by_zero=zero)

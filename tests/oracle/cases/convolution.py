@@ -58,7 +58,7 @@ class Geometry:
         return attributes
 
 
-def geometry(c, paddings, dilates=False):
+def geometry(c, paddings, dilates=False, overhangs=True):
     node = c.node
     window = [3, 3] if c.large else node.pick([1, 1], [2, 2], [3, 3], [5, 5], [1, 3], [3, 2])
     strides = node.pick([1, 1], [1, 1], [2, 2], [1, 2], [3, 2])
@@ -66,7 +66,8 @@ def geometry(c, paddings, dilates=False):
     padding = node.pick(*paddings)
     margins = [[node.int(0, k - 1) * (padding == "EXPLICIT") for _ in range(2)] for k in window]
     reach = [(k - 1) * gap + 1 for k, gap in zip(window, dilations, strict=True)]
-    size = [max(1, least + c.int(-2 if padding == "SAME" else 0, 5)) for least in reach]
+    shortfall = 2 if overhangs and padding == "SAME" else 0
+    size = [max(1, least + c.int(-shortfall, 5)) for least in reach]
     batch, size = (5, [37, 31]) if c.large else (c.int(1, 2), size)
     data_format = node.pick("NHWC", "NHWC", "NCHW")
     return Geometry(batch, size, window, strides, dilations, padding, margins, data_format)
@@ -98,7 +99,9 @@ def convolution(op):
 
 def pooling(op):
     def draw(c, dtype):
-        layout = geometry(c, ("SAME", "VALID", *(["EXPLICIT"] if op == "MaxPool" else [])))
+        paddings = ("SAME", "VALID", *(["EXPLICIT"] if op == "MaxPool" else []))
+        # TensorFlow's AvgPoolGrad is wrong where a window overhangs both sides of the image.
+        layout = geometry(c, paddings, overhangs=op != "AvgPoolGrad")
         channels = 20 if c.large else c.pick(1, 3, 16, 20, 64)
         shape = layout.input_shape(channels)
         # Few distinct values, so that many windows hold their maximum twice.

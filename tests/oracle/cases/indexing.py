@@ -79,12 +79,12 @@ def list_diff(c, dtype):
     return unique(c, dtype) | {"y": few_values(c, dtype, [c.int(0, 5)])}
 
 
-def dynamic_stitch(c, dtype):
+def dynamic_stitch(c, dtype, repeats=2):
     inner = c.small_shape()
     shapes = [c.small_shape(min_dim=c.pick(0, 1, 1)) for _ in range(c.node.int(1, 4))]
     sizes = [math.prod(shape) for shape in shapes]
     # Every row is written, since TensorFlow leaves a gap uninitialised. A later write wins.
-    rows = c.rng.permutation(sum(sizes)) % max(1, sum(sizes) - c.int(0, 2))
+    rows = c.rng.permutation(sum(sizes)) % max(1, sum(sizes) - c.int(0, repeats))
     pieces = np.split(rows, np.cumsum(sizes)[:-1])
     return {
         "indices": [Small(each.reshape(shape)) for each, shape in zip(pieces, shapes, strict=True)],
@@ -118,6 +118,7 @@ DRAWS = {
     "Unique": unique,
     "ListDiff": list_diff,
     "DynamicStitch": dynamic_stitch,
+    "ParallelDynamicStitch": lambda c, dtype: dynamic_stitch(c, dtype, repeats=0),
     "DynamicPartition": dynamic_partition,
     "MatrixBandPart": band_part,
 }

@@ -82,7 +82,8 @@ def failures(c, prefix):
     fresh = Variable(resource, tf.float32, [2])
     descend = getattr(tf.raw_ops, f"{prefix}GradientDescent")
     step = descend(var=fresh.handle, alpha=0.5, delta=ones(2))
-    c.step("uninitialised", step, fails=True)
+    if not resource:  # for a resource, TensorFlow reports an internal error
+        c.step("uninitialised", step, fails=True)
     c.step("initialise", fresh.assign(ones(2)))
     c.step("after_failure", step)
     c.step("read", fresh.read())

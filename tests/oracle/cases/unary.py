@@ -48,8 +48,10 @@ def op(c, name):
     c.sweep(name, DRAWS[name], tolerance, extra=1, large=name in LARGE)
     for dtype in dtypes_of(name):
         if not dtype.is_complex:
+            # TensorFlow's exp(x) - 1 loses tiny arguments, which is not a loss to copy.
+            values = special_values(dtype, extremes=name not in ("Elu", "Selu"))
+            sample = arguments(c, name, values)
             # Relative error only: a bound scaled to the huge answers would pass anything.
-            sample = arguments(c, name, special_values(dtype))
             c.check(name, sample, f"{dtype.name}/special", CLOSE if tolerance.factor else EXACT)
 
 

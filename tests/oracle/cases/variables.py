@@ -141,6 +141,7 @@ def lifetime(c, kind):
     c.step("write_through_twin", twin.assign(f32([10, 20]), "Add"))
     c.step("read_shared", [variable.read(), twin.read()])
     c.step("stranger_is_uninitialised", stranger.read(), fails=True)
+    c.step("after_failure", states)
 
 
 @cases(KINDS)
