@@ -1,0 +1,120 @@
+#include "wire/checkpoint_state.hpp"
+
+#include <tactor/checkpoint.hpp>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <vector>
+
+#include "core/check.hpp"
+#include "wire/bundle.hpp"
+#include "wire/file.hpp"
+#include "wire/message.hpp"
+
+namespace tactor {
+namespace wire {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path state_path(const fs::path& folder) { return folder / "checkpoint"; }
+
+proto::CheckpointState read_state(const fs::path& folder) {
+  proto::CheckpointState state;
+  try {
+    about_file(state_path(folder),
+               [&] { parse_text(read_message_file(state_path(folder)), state); });
+  } catch (const Error& error) {
+    if (error.code() != Code::NotFound) throw;
+  }
+  return state;
+}
+
+void write_state(const fs::path& folder, const std::vector<fs::path>& listed) {
+  proto::CheckpointState state;
+  state.set_model_checkpoint_path(listed.back().native());
+  for (const fs::path& path : listed) state.add_all_model_checkpoint_paths(path.native());
+  replace_file(state_path(folder), to_text(state));
+}
+
+/// A listed checkpoint as a bare name if it is in `folder`, as listed if it is elsewhere, or empty
+/// if it is gone. TensorFlow lists absolute paths, which go stale when the folder moves.
+fs::path locate(const fs::path& folder, const fs::path& listed) {
+  std::error_code ignored;
+  if (checkpoint_exists(folder / listed) &&
+      !fs::equivalent(folder_of(folder / listed), folder, ignored)) {
+    return listed;
+  }
+  return checkpoint_exists(folder / listed.filename()) ? listed.filename() : fs::path();
+}
+
+/// The checkpoints that are listed and still there, each once, and `latest` last.
+std::vector<fs::path> list_with(const fs::path& folder, const fs::path& latest) {
+  proto::CheckpointState state;
+  try {
+    state = read_state(folder);
+  } catch (const Error& error) {
+    // A list that does not parse is begun anew: it must not stop a training run from saving.
+    if (error.code() != Code::InvalidArgument) throw;
+  }
+  state.add_all_model_checkpoint_paths(state.model_checkpoint_path());
+  std::vector<fs::path> listed{latest};
+  std::set<fs::path> seen{latest, {}};
+  for (const std::string& entry : state.all_model_checkpoint_paths() | std::views::reverse) {
+    const fs::path path = locate(folder, entry);
+    if (seen.insert(path).second) listed.push_back(path);
+  }
+  std::ranges::reverse(listed);
+  return listed;
+}
+
+// The index goes last, so that the next save finishes a deletion that was cut short.
+void remove_checkpoint(const fs::path& prefix) {
+  std::error_code ignored;
+  remove_shards(prefix);
+  fs::remove(prefix.native() + ".meta", ignored);
+  fs::remove(index_path(prefix), ignored);
+}
+
+}  // namespace
+
+void check_prefix(const fs::path& prefix) {
+  const fs::path name = prefix.filename();
+  require(!name.empty() && name != "." && name != "..",
+          "a checkpoint needs a name after its folder, such as '{}'", (prefix / "model").native());
+}
+
+bool checkpoint_exists(const fs::path& prefix) {
+  std::error_code ignored;
+  return fs::is_regular_file(index_path(prefix), ignored);
+}
+
+void record_checkpoint(const fs::path& prefix, int max_to_keep,
+                       const std::function<bool(const std::string& name)>& rotates) {
+  const fs::path folder = folder_of(prefix);
+  const FolderLock lock(folder, FolderLock::Mode::Write);
+  std::vector<fs::path> listed = list_with(folder, prefix.filename());
+  // The old ones stay listed until they are gone, or a crash would leave them for ever.
+  write_state(folder, listed);
+  if (max_to_keep == 0) return;
+
+  int count = 0;
+  for (fs::path& path : listed | std::views::reverse) {
+    if (path.has_parent_path() || !rotates(path) || ++count <= max_to_keep) continue;
+    remove_checkpoint(folder / path);
+    path.clear();
+  }
+  if (std::erase(listed, fs::path()) > 0) write_state(folder, listed);
+}
+
+}  // namespace wire
+
+std::optional<std::filesystem::path> latest_checkpoint(const std::filesystem::path& folder) {
+  const std::filesystem::path latest =
+      wire::locate(folder, wire::read_state(folder).model_checkpoint_path());
+  if (latest.empty()) return std::nullopt;
+  return folder / latest;
+}
+
+}  // namespace tactor

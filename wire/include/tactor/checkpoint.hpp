@@ -1,0 +1,51 @@
+#pragma once
+
+#include <tactor/error.hpp>
+#include <tactor/tensor.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// TensorFlow's checkpoints. One is named by a prefix, and is the files PREFIX.index and
+// PREFIX.data-*. To save and restore a session's variables, use Saver.
+namespace tactor {
+
+struct CheckpointEntry {
+  DType dtype = DType::Invalid;
+  Shape shape;
+};
+
+/// A checkpoint as it was when opened, whatever is saved over it later. Any number of threads may
+/// read at once.
+class CheckpointReader {
+ public:
+  using Entries = std::map<std::string, CheckpointEntry, std::less<>>;
+
+  /// Throws NotFound, or DataLoss if the index is damaged.
+  explicit CheckpointReader(const std::filesystem::path& prefix);
+
+  const Entries& entries() const;
+  /// Throws NotFound, DataLoss if the checksum differs, or Unimplemented for a partitioned
+  /// variable or a type that Tactor lacks.
+  Tensor read(std::string_view name) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+
+/// Makes the folder if need be. Whenever this fails or the process dies, `prefix` is either the
+/// checkpoint that it was or the new one, whole.
+void write_checkpoint(const std::filesystem::path& prefix, const NamedTensors& tensors);
+
+/// The prefix that the `checkpoint` file in `folder` names as the latest, if it is still there.
+std::optional<std::filesystem::path> latest_checkpoint(const std::filesystem::path& folder);
+
+}  // namespace tactor
