@@ -67,6 +67,8 @@ def has_gradient(op, sample):
         return sample["indices"].ndim > 1
     if op == "SoftmaxCrossEntropyWithLogits":
         return sample["labels"].shape == sample["features"].shape
+    if op in reductions.KINDS and sample["input"].ndim > 5:
+        return False
     axis = sample.get("axis")
     return not isinstance(axis, Small) or axis.array.dtype == "int32"
 
