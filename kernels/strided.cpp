@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cstdlib>
 
 #include "core/elements.hpp"
 #include "core/shape_math.hpp"
@@ -10,36 +10,50 @@
 namespace tactor {
 namespace {
 
-// A transpose goes by square tiles, so that both sides use whole cache lines.
-constexpr int64_t kTile = 16;
+/// Nanoseconds.
+constexpr double kByteCost = 0.03;
 
-template <class T>
-void copy_block(const Block& block, const void* from, void* to) {
-  const auto [rows, columns, from_row, from_column, to_row, to_column] = block;
-  const auto* source = static_cast<const T*>(from);
-  auto* target = static_cast<T*>(to);
-  if (to_column == 1 && from_column == 1) {
-    for (int64_t row = 0; row < rows; ++row) {
-      std::copy_n(source + (row * from_row), columns, target + (row * to_row));
-    }
-  } else if (to_column == 1 && from_column == 0) {
-    for (int64_t row = 0; row < rows; ++row) {
-      const T value = source[row * from_row];
-      std::fill_n(target + (row * to_row), columns, value);
-    }
-  } else {
-    const int64_t width = from_row == 1 ? kTile : columns;
-    for (int64_t first = 0; first < columns; first += width) {
-      const int64_t last = std::min(first + width, columns);
-      for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t column = first; column < last; ++column) {
-          target[(row * to_row) + (column * to_column)] =
-              source[(row * from_row) + (column * from_column)];
-        }
-      }
+/// Walks two views in row-major order, without the divisions of strided_offset.
+class Odometer {
+ public:
+  Odometer(const Dims& sizes, const Strided& from, const Strided& to, int64_t index)
+      : sizes_(&sizes),
+        from_strides_(&from.strides),
+        to_strides_(&to.strides),
+        place_(sizes.size()),
+        from_(from.offset),
+        to_(to.offset) {
+    for (int axis = sizes.size() - 1; index > 0; --axis) {
+      move(axis, index % sizes[axis]);
+      index /= sizes[axis];
     }
   }
-}
+
+  int64_t from() const { return from_; }
+  int64_t to() const { return to_; }
+
+  void step() {
+    for (int axis = place_.size() - 1; axis >= 0; --axis) {
+      const bool wraps = place_[axis] + 1 == (*sizes_)[axis];
+      move(axis, wraps ? -place_[axis] : 1);
+      if (!wraps) return;
+    }
+  }
+
+ private:
+  void move(int axis, int64_t steps) {
+    place_[axis] += steps;
+    from_ += steps * (*from_strides_)[axis];
+    to_ += steps * (*to_strides_)[axis];
+  }
+
+  const Dims* sizes_;
+  const Dims* from_strides_;
+  const Dims* to_strides_;
+  Dims place_;
+  int64_t from_;
+  int64_t to_;
+};
 
 }  // namespace
 
@@ -60,22 +74,6 @@ void collapse_axes(Dims& sizes, std::span<Dims> strides) {
   }
   sizes.resize(kept);
   for (Dims& walk : strides) walk.resize(kept);
-}
-
-BlockCopier find_block_copier(DType dtype) {
-  if (dtype == DType::String) return copy_block<std::string>;
-  switch (size_of(dtype)) {
-    case 1:
-      return copy_block<uint8_t>;
-    case 2:
-      return copy_block<uint16_t>;
-    case 4:
-      return copy_block<uint32_t>;
-    case 8:
-      return copy_block<uint64_t>;
-    default:
-      return copy_block<Complex128>;
-  }
 }
 
 StridedCopy::StridedCopy(DType dtype, Dims sizes, Strided from, Strided to)
@@ -109,26 +107,43 @@ StridedCopy::StridedCopy(DType dtype, const Dims& sizes, Strided from)
     : StridedCopy(dtype, sizes, std::move(from), {0, row_major_strides(sizes)}) {}
 
 void StridedCopy::run(const KernelCall& call, const void* from, void* to) const {
-  if (block_.columns == 0) return;
-  constexpr int64_t kElementsPerBand = 4096;
-  const int64_t band =
-      std::max(block_.from_row_stride == 1 ? kTile : 1, kElementsPerBand / block_.columns);
-  const int64_t bands = ceil_div(block_.rows, band);
-  const double per_element =
-      block_.from_column_stride > 1 ? 0.4 : 0.02 * static_cast<double>(element_size_);
-  const double cost =
-      per_element * static_cast<double>(std::min(band, block_.rows) * block_.columns);
-  call.parallel_for(outer_count_ * bands, cost, [&](int64_t first, int64_t last) {
+  const int64_t elements = block_.rows * block_.columns;
+  if (elements == 0) return;
+  const bool dense = std::abs(block_.from_column_stride) <= 1 && block_.to_column_stride == 1;
+  const double per_element = dense ? kByteCost * static_cast<double>(element_size_) : 0.4;
+  // The block is cut into pieces of `height` by `width`, which threads share. A transpose takes
+  // enough rows to use whole cache lines of the source.
+  constexpr int64_t kPieceSize = 8192;
+  const int64_t least_height = !dense && block_.from_row_stride == 1 ? 64 : 1;
+  int64_t height = block_.rows;
+  int64_t width = block_.columns;
+  if (elements > kPieceSize) {
+    height = std::min(block_.rows, std::max(least_height, kPieceSize / block_.columns));
+    width = std::min(block_.columns, kPieceSize / height);
+  }
+  const int64_t across = width == block_.columns ? 1 : ceil_div(block_.columns, width);
+  const int64_t pieces = across * (height == block_.rows ? 1 : ceil_div(block_.rows, height));
+  const double cost = 3 + (per_element * static_cast<double>(height * width));
+  call.parallel_for(outer_count_ * pieces, cost, [&](int64_t first, int64_t last) {
+    Odometer outer(outer_sizes_, from_, to_, first / pieces);
+    int64_t row = first % pieces / across * height;
+    int64_t column = first % across * width;
+    Block piece = block_;
     for (int64_t item = first; item < last; ++item) {
-      const int64_t outer = item / bands;
-      const int64_t row = item % bands * band;
-      Block part = block_;
-      part.rows = std::min(band, block_.rows - row);
-      const int64_t source = from_.offset + strided_offset(outer, outer_sizes_, from_.strides) +
-                             (row * block_.from_row_stride);
-      const int64_t target = to_.offset + strided_offset(outer, outer_sizes_, to_.strides) +
-                             (row * block_.to_row_stride);
-      copy_(part, advance(from, source * element_size_), advance(to, target * element_size_));
+      piece.rows = std::min(height, block_.rows - row);
+      piece.columns = std::min(width, block_.columns - column);
+      const int64_t source =
+          outer.from() + (row * block_.from_row_stride) + (column * block_.from_column_stride);
+      const int64_t target =
+          outer.to() + (row * block_.to_row_stride) + (column * block_.to_column_stride);
+      copy_(piece, advance(from, source * element_size_), advance(to, target * element_size_));
+      column += width;
+      if (column < block_.columns) continue;
+      column = 0;
+      row += height;
+      if (row < block_.rows) continue;
+      row = 0;
+      outer.step();
     }
   });
 }
