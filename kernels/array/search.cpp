@@ -1,0 +1,205 @@
+// Ops that look for elements, so that the sizes of their outputs depend on the data.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "kernels/array/indexing.hpp"
+#include "kernels/array/rules.hpp"
+
+namespace tactor {
+namespace {
+
+/// Does work that cannot be shared out, and takes about `cost` nanoseconds for each element.
+template <class Work>
+void run_serially(const KernelCall& call, double cost, const Work& work) {
+  const auto elements = static_cast<double>(call.input(0).size());
+  call.parallel_for(1, cost * elements, [&](int64_t /*first*/, int64_t /*last*/) { work(); });
+}
+
+Tensor nonzero_mask(const KernelCall& call) {
+  const Tensor& input = call.input(0);
+  if (!kComplexes.contains(input.dtype())) return converted_input(call, 0, DType::Bool);
+  // A cast would look at the real part alone.
+  Tensor mask = call.scratch(DType::Bool, input.shape());
+  visit_type<kComplexes>(input.dtype(), [&]<class T>() {
+    std::ranges::transform(input.values<T>(), mask.mutable_values<bool>().begin(),
+                           [](const T& value) { return value != T(); });
+  });
+  return mask;
+}
+
+/// Turns ascending flat `positions` into rows of coordinates.
+void write_coordinates(std::span<const int64_t> positions, const Shape& shape, int64_t* out) {
+  const int last = shape.rank() - 1;
+  Dims place(shape.rank());
+  int64_t previous = 0;
+  for (const int64_t position : positions) {
+    place[last] += position - std::exchange(previous, position);
+    for (int axis = last; place[axis] >= shape[axis]; --axis) {
+      place[axis - 1] += place[axis] / shape[axis];
+      place[axis] %= shape[axis];
+    }
+    for (const int64_t coordinate : place) *out++ = coordinate;
+  }
+}
+
+void find_nonzero(KernelCall& call) {
+  const Tensor mask = nonzero_mask(call);
+  const std::span flags(static_cast<const uint8_t*>(mask.data()), mask.size());
+  const int64_t count = mask.size() - std::count(flags.begin(), flags.end(), 0);
+  auto* out = call.out<int64_t>(0, {count, mask.rank()});
+  if (count == 0 || mask.rank() == 0) return;
+  Tensor flat = call.scratch(DType::Int64, {mask.rank() == 1 ? 0 : count});
+  int64_t* positions = mask.rank() == 1 ? out : flat.mutable_values<int64_t>().data();
+  run_serially(call, 1, [&] {
+    // Writing every position, and keeping some, avoids a branch that cannot be predicted.
+    for (int64_t i = 0, found = 0; found < count; ++i) {
+      positions[found] = i;
+      found += flags[i] != 0 ? 1 : 0;
+    }
+    if (mask.rank() > 1) write_coordinates(flat.values<int64_t>(), mask.shape(), out);
+  });
+}
+
+uint64_t hash_of(int64_t key) { return key; }
+/// Adding 0 turns -0 into 0.
+uint64_t hash_of(double key) { return std::bit_cast<uint64_t>(key + 0.0); }
+uint64_t hash_of(const std::string& key) { return std::hash<std::string>()(key); }
+
+/// Numbers the distinct values of `keys` in the order in which they are added.
+template <class Key>
+class DistinctValues {
+ public:
+  explicit DistinctValues(std::span<const Key> keys) : keys_(keys), slots_(64, kFree) {}
+
+  /// The number of the value at `position`.
+  int64_t add(int64_t position) {
+    int64_t& slot = slot_of(keys_[position]);
+    if (slot != kFree) return slot;
+    const int64_t number = std::ssize(firsts_);
+    firsts_.push_back(position);
+    claim(slot, number);
+    if (firsts_.size() * 2 > slots_.size()) grow();
+    return number;
+  }
+
+  bool contains(const Key& key) { return slot_of(key) != kFree; }
+
+  /// Where each value came first.
+  const std::vector<int64_t>& firsts() const { return firsts_; }
+
+ private:
+  static constexpr int64_t kFree = -1;
+
+  int64_t& slot_of(const Key& key) {
+    const uint64_t hash = hash_of(key);
+    const uint64_t mixed = (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15U;
+    size_t i = mixed >> std::countl_zero(uint64_t{slots_.size() - 1});
+    while (slots_[i] != kFree && keys_[firsts_[slots_[i]]] != key)
+      i = (i + 1) & (slots_.size() - 1);
+    return slots_[i];
+  }
+
+  /// A NaN is never found again, and many of them would only make one long chain.
+  void claim(int64_t& slot, int64_t number) {
+    if constexpr (std::floating_point<Key>) {
+      if (std::isnan(keys_[firsts_[number]])) return;
+    }
+    slot = number;
+  }
+
+  void grow() {
+    slots_.assign(slots_.size() * 4, kFree);
+    for (int64_t number = 0; number < std::ssize(firsts_); ++number) {
+      claim(slot_of(keys_[firsts_[number]]), number);
+    }
+  }
+
+  std::span<const Key> keys_;
+  std::vector<int64_t> firsts_;
+  /// Open addressing; a power of two.
+  std::vector<int64_t> slots_;
+};
+
+/// Output 0 is the elements of input 0 at `positions`.
+void keep_elements(KernelCall& call, const std::vector<int64_t>& positions) {
+  gather_rows(call, call.input(0).dtype(), {positions}, call.in(0),
+              call.out(0, {std::ssize(positions)}));
+}
+
+template <class Key, class Number>
+void find_unique(KernelCall& call) {
+  const Tensor keys = converted_input(call, 0, dtype_of<Key>);
+  DistinctValues<Key> distinct(keys.values<Key>());
+  auto* numbers = call.out<Number>(1);
+  run_serially(call, 5, [&] {
+    for (int64_t i = 0; i < keys.size(); ++i) numbers[i] = static_cast<Number>(distinct.add(i));
+  });
+  keep_elements(call, distinct.firsts());
+}
+
+template <class Key, class Number>
+void find_difference(KernelCall& call) {
+  const Tensor x = converted_input(call, 0, dtype_of<Key>);
+  const Tensor y = converted_input(call, 1, dtype_of<Key>);
+  std::vector<int64_t> kept;
+  run_serially(call, 5, [&] {
+    DistinctValues<Key> removed(y.values<Key>());
+    for (int64_t i = 0; i < y.size(); ++i) removed.add(i);
+    const std::span keys = x.values<Key>();
+    for (int64_t i = 0; i < x.size(); ++i) {
+      if (!removed.contains(keys[i])) kept.push_back(i);
+    }
+  });
+  keep_elements(call, kept);
+  std::ranges::copy(kept, call.out<Number>(1, {std::ssize(kept)}));
+}
+
+/// Both ops compare elements as the widest type of their kind, which keeps them distinct.
+Kernel set_kernel(const OpContext& c) {
+  constexpr TypeSet kKeys{DType::Int64, DType::Double, DType::String};
+  DType key = kFloats.contains(c.dtype(0)) ? DType::Double : DType::Int64;
+  if (c.dtype(0) == DType::String) key = DType::String;
+  return visit_type<kKeys, Kernel>(key, [&]<class Key>() {
+    return visit_type<kIndices, Kernel>(c.output_dtype(1), [&]<class Number>() {
+      return c.num_inputs() == 1 ? find_unique<Key, Number> : find_difference<Key, Number>;
+    });
+  });
+}
+
+void set_rule(OpContext& c) {
+  const Shape x = c.shape_of_rank(0, 1);
+  require(c.output_dtype(1) == DType::Int64 || x[0] <= std::numeric_limits<int32_t>::max(),
+          "x has {} elements, too many to number with int32", x[0]);
+  const bool is_unique = c.num_inputs() == 1;
+  if (!is_unique) c.shape_of_rank(1, 1);
+  c.set_shape(0, Shape::unknown(1));
+  c.set_shape(1, is_unique ? x : Shape::unknown(1));
+}
+
+}  // namespace
+
+void register_search_ops(OpRegistry& ops) {
+  ops.add({.signature = "Where(input: T) -> (index: int64)",
+           .attrs = "T: numbers | bool = bool",
+           .summary = "The coordinates of the elements that are not zero, a row each.",
+           .shape = [](OpContext& c) { c.set_shape(0, {Shape::kUnknown, c.shape(0).rank()}); },
+           .kernel = [](const OpContext& /*c*/) { return find_nonzero; },
+           .gradient = no_gradient});
+  ops.add({.signature = "Unique(x: T) -> (y: T, idx: out_idx)",
+           .attrs = "T: reals | bool | string; out_idx: indices = int32",
+           .summary = "A vector's distinct values in order of appearance, and each element's place "
+                      "among them.",
+           .shape = set_rule,
+           .kernel = set_kernel});
+  ops.add({.signature = "ListDiff(x: T, y: T) -> (out: T, idx: out_idx)",
+           .attrs = "T: reals | bool | string; out_idx: indices = int32",
+           .summary = "The elements of x that are not in y, and their places in x.",
+           .shape = set_rule,
+           .kernel = set_kernel});
+  register_partition_ops(ops);
+}
+
+}  // namespace tactor

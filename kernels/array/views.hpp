@@ -1,0 +1,69 @@
+#pragma once
+
+#include <tactor/op_context.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kernels/strided.hpp"
+
+// Kernels that only move data, or none.
+namespace tactor {
+
+/// About the nanoseconds that copying `count` elements takes.
+double copy_cost(DType dtype, int64_t count);
+
+/// Gives these outputs, which the factory has worked out.
+Kernel constant_kernel(std::vector<Tensor> outputs);
+
+/// Sets `count` elements to the one that run() is given as its source.
+StridedCopy plan_fill(DType dtype, int64_t count);
+
+/// Makes an output from a strided view of an input. They share memory if the view is dense, unless
+/// that would keep a much larger buffer alive.
+class ViewReader {
+ public:
+  /// The view's `sizes` may differ from the output's shape, but hold as many elements.
+  ViewReader(const OpContext& c, int input, int output, const Dims& sizes, Strided view);
+
+  void operator()(KernelCall& call) const;
+
+ private:
+  int input_;
+  int output_;
+  int64_t offset_;
+  Shape shape_;
+  std::optional<StridedCopy> copy_;
+};
+
+/// A matrix and the parts that lie side by side in it: what joining and splitting copy between.
+class SideBySide {
+ public:
+  SideBySide(DType dtype, int64_t rows, const Dims& widths);
+
+  /// From the inputs that start at `first_input` to output 0.
+  void join(KernelCall& call, int first_input) const;
+  /// From one input to all outputs.
+  void split(KernelCall& call, int input) const;
+
+ private:
+  /// Calls `copy(part, block, offset in the part, offset in the whole)`, with offsets in bytes and
+  /// the block as a join copies it.
+  template <class Copy>
+  void for_each_block(const KernelCall& call, const Copy& copy) const;
+
+  BlockCopier copy_;
+  int64_t element_size_;
+  int64_t rows_;
+  /// The column at which each part starts, and then the whole's width.
+  std::vector<int64_t> edges_{0};
+  /// The tiles that threads share.
+  int64_t tile_rows_;
+  int64_t tile_columns_;
+  int64_t tiles_across_;
+  int64_t tiles_;
+  double tile_cost_;
+};
+
+}  // namespace tactor
