@@ -51,6 +51,8 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   std::unordered_map<std::string, int> name_uses;
   std::deque<Branch> branches;
   std::optional<int64_t> seed;
+  /// For the next random op that has no seed of its own.
+  int64_t next_op_seed = 0;
   std::string library;
 };
 

@@ -14,7 +14,7 @@ struct RandomOptions {
   std::optional<int64_t> seed;
 };
 
-/// In [low, high). An integer type needs both bounds.
+/// In [low, high), also for int32 and int64.
 Output random_uniform(Graph graph, const Input& shape, const Input& low = 0, const Input& high = 1,
                       const RandomOptions& options = {});
 Output random_normal(Graph graph, const Input& shape, double mean = 0, double stddev = 1,

@@ -1,0 +1,145 @@
+#include "kernels/random/distributions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+
+#include "kernels/op.hpp"
+
+namespace tactor {
+namespace {
+
+template <class T>
+constexpr int kWordsEach = sizeof(T) / sizeof(uint32_t);
+/// The numbers that one block makes are a group.
+template <class T>
+constexpr int kGroup = 4 / kWordsEach<T>;
+
+template <class T>
+T unit(const uint32_t* words) {
+  if constexpr (std::is_same_v<T, float>) {
+    return unit_float(*words);
+  } else {
+    return unit_double(words);
+  }
+}
+
+/// Fills output 0 a chunk at a time. Each group starts `step` blocks after the one before, and
+/// `convert(start of the chunk, the groups' first blocks, out)` makes a chunk's numbers.
+template <class T, class Convert>
+void draw_chunks(KernelCall& call, const Philox& start, int64_t count, uint64_t step, double cost,
+                 const Convert& convert) {
+  constexpr int64_t kGroups = 128;
+  constexpr int64_t kChunk = kGroups * kGroup<T>;
+  T* out = call.out<T>();
+  call.parallel_for(ceil_div(count, kChunk), cost * kChunk, [&](int64_t first, int64_t last) {
+    alignas(64) uint32_t words[4 * kGroups];
+    for (int64_t chunk = first; chunk < last; ++chunk) {
+      const int64_t size = std::min(kChunk, count - (chunk * kChunk));
+      const Philox place = start.skipped(chunk * kGroups * step);
+      place.generate(ceil_div(size, kGroup<T>), step, words);
+      convert(place, words, std::span(out + (chunk * kChunk), size));
+    }
+  });
+}
+
+/// Two normal numbers from two uniform ones, by Box and Muller's method. TensorFlow calls the C
+/// library here, and a vectorised logarithm or sine would differ from it in the last bit.
+template <class T>
+std::array<T, 2> normal_pair(const uint32_t* words) {
+  const T radius = std::sqrt(-2 * std::log(std::max(unit<T>(words), static_cast<T>(1e-7))));
+  const auto angle = static_cast<T>(2 * std::numbers::pi * unit<T>(words + kWordsEach<T>));
+  return {radius * std::sin(angle), radius * std::cos(angle)};
+}
+
+/// Fills one group with the normal numbers within two standard deviations, from the block `words`
+/// at `place` and from as many after it as that takes.
+template <class T>
+void truncated_group(Philox place, const uint32_t* words, std::span<T> out) {
+  std::array<uint32_t, 4> later{};
+  for (size_t found = 0;; words = later.data()) {
+    for (int used = 0; used < 4; used += 2 * kWordsEach<T>) {
+      for (const T value : normal_pair<T>(words + used)) {
+        if (std::abs(value) >= 2) continue;
+        out[found] = value;
+        if (++found == out.size()) return;
+      }
+    }
+    place = place.skipped(1);
+    later = place.block();
+  }
+}
+
+}  // namespace
+
+Draw plan_uniform(const OpContext& c) {
+  // A half gets only as many random bits as it holds, so that rounding cannot give 1.
+  const auto dtype = c.attr<DType>("dtype");
+  const int half_bits = dtype == DType::Half ? 10 : 7;
+  const int bits = kHalves.contains(dtype) ? half_bits : 23;
+  return visit_type<kWideFloats, Draw>(c.output_dtype(), [&]<class T>() {
+    return [bits, count = c.output_shape().size()](KernelCall& call, const Philox& start) {
+      draw_chunks<T>(call, start, count, 1, 0.4 * kWordsEach<T>,
+                     [bits](const Philox& /*place*/, const uint32_t* words, std::span<T> out) {
+                       const int kept = bits;
+                       for (size_t i = 0; i < out.size(); ++i) {
+                         out[i] = kWordsEach<T> == 1 ? unit_float(words[i], kept)
+                                                     : unit<T>(words + (2 * i));
+                       }
+                     });
+    };
+  });
+}
+
+Draw plan_normal(const OpContext& c) {
+  return visit_type<kWideFloats, Draw>(c.output_dtype(), [&]<class T>() {
+    return [count = c.output_shape().size()](KernelCall& call, const Philox& start) {
+      draw_chunks<T>(call, start, count, 1, 6 * kWordsEach<T>,
+                     [](const Philox& /*place*/, const uint32_t* words, std::span<T> out) {
+                       for (size_t i = 0; i < out.size(); i += 2) {
+                         const std::array pair = normal_pair<T>(words + (i * kWordsEach<T>));
+                         out[i] = pair[0];
+                         if (i + 1 < out.size()) out[i + 1] = pair[1];
+                       }
+                     });
+    };
+  });
+}
+
+Draw plan_truncated_normal(const OpContext& c) {
+  return visit_type<kWideFloats, Draw>(c.output_dtype(), [&]<class T>() {
+    return [count = c.output_shape().size()](KernelCall& call, const Philox& start) {
+      constexpr uint64_t kStep = kGroup<T> * kBlocksPerDraw / 4;
+      draw_chunks<T>(call, start, count, kStep, 8 * kWordsEach<T>,
+                     [](Philox place, const uint32_t* words, std::span<T> out) {
+                       for (size_t i = 0; i < out.size(); i += kGroup<T>, words += 4) {
+                         const size_t size = std::min<size_t>(kGroup<T>, out.size() - i);
+                         truncated_group(place, words, out.subspan(i, size));
+                         place = place.skipped(kStep);
+                       }
+                     });
+    };
+  });
+}
+
+Draw plan_uniform_int(const OpContext& c) {
+  constexpr TypeSet kTypes = kIndices | TypeSet{DType::UInt32, DType::UInt64};
+  return visit_type<kTypes, Draw>(c.output_dtype(), [&]<class T>() {
+    return [count = c.output_shape().size()](KernelCall& call, const Philox& start) {
+      using Bits = std::make_unsigned_t<T>;
+      const T low = *call.in<T>(call.num_inputs() - 2);
+      const T high = *call.in<T>(call.num_inputs() - 1);
+      require(count == 0 || low < high, "minval {} must be less than maxval {}", low, high);
+      const Bits base = static_cast<Bits>(low);
+      const Bits width = static_cast<Bits>(high) - base;
+      draw_chunks<Bits>(call, start, count, 1, 2 * kWordsEach<T>,
+                        [=](const Philox& /*place*/, const uint32_t* words, std::span<Bits> out) {
+                          std::memcpy(out.data(), words, out.size_bytes());
+                          for (Bits& value : out) value = base + (value % width);
+                        });
+    };
+  });
+}
+
+}  // namespace tactor

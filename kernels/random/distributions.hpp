@@ -1,0 +1,22 @@
+#pragma once
+
+#include <tactor/op_context.hpp>
+
+#include <functional>
+
+#include "kernels/random/philox.hpp"
+
+// Filling output 0 with random numbers. Each uses the stream exactly as TensorFlow does.
+namespace tactor {
+
+using Draw = std::function<void(KernelCall& call, const Philox& start)>;
+
+/// These three need an op that widens halves, and has the attribute dtype.
+Draw plan_uniform(const OpContext& c);
+Draw plan_normal(const OpContext& c);
+Draw plan_truncated_normal(const OpContext& c);
+
+/// In [minval, maxval), the op's last two inputs.
+Draw plan_uniform_int(const OpContext& c);
+
+}  // namespace tactor
