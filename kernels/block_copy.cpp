@@ -60,12 +60,36 @@ void transpose_square(const T* from, int64_t from_stride, T* to, int64_t to_stri
   (std::memcpy(to + (Lane * to_stride), &lines[Lane], sizeof(Line)), ...);
 }
 
+/// Interleaves or separates a few channels, as those of an image. The loops vectorise because
+/// their number is a constant. False if the block is not of this kind.
+template <class T, int Channels = 4>
+bool transpose_channels(const Block& block, const T* __restrict from, T* __restrict to) {
+  if constexpr (Channels < 2) {
+    return false;
+  } else {
+    const auto [rows, columns, from_row, from_column, to_row, to_column] = block;
+    if (columns == Channels && to_row == Channels) {
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int i = 0; i < Channels; ++i) to[(row * Channels) + i] = from[row + (i * from_column)];
+      }
+      return true;
+    }
+    if (from_column != Channels) return transpose_channels<T, Channels - 1>(block, from, to);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < columns; ++i) to[(row * to_row) + i] = from[row + (i * Channels)];
+    }
+    return true;
+  }
+}
+
 /// Covers the block with the largest squares that fit, the last ones overlapping their neighbours.
-/// False if it is too narrow for any.
+/// False if there is no quick way.
 template <class T, int Side = std::min<int>(16, kVectorBytes / sizeof(T))>
 bool transpose_block(const Block& block, const T* from, T* to) {
-  if constexpr (Side < 4 || !std::is_integral_v<T>) {
+  if constexpr (!std::is_integral_v<T>) {
     return false;
+  } else if constexpr (Side < 4) {
+    return transpose_channels(block, from, to);
   } else {
     const auto [rows, columns, from_row, from_column, to_row, to_column] = block;
     if (rows < Side || columns < Side) return transpose_block<T, Side / 2>(block, from, to);
@@ -107,8 +131,9 @@ void copy_block(const Block& block, const void* from, void* to) {
   auto* target = static_cast<T*>(to);
   constexpr int64_t kSize = sizeof(T);
   if (to_column != 1 || !std::is_trivially_copyable_v<T>) {
-    copy_one_by_one(block, source, target);
-  } else if (from_column == 1) {
+    return copy_one_by_one(block, source, target);
+  }
+  if (from_column == 1) {
     copy_byte_rows(static_cast<const std::byte*>(from), from_row * kSize,
                    static_cast<std::byte*>(to), to_row * kSize, rows, columns * kSize);
   } else if (from_column == 0 && columns >= 8) {

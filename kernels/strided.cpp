@@ -94,8 +94,13 @@ StridedCopy::StridedCopy(DType dtype, Dims sizes, Strided from, Strided to)
     // The axis that is dense in the source makes the rows, if the columns are not.
     const auto dense = static_cast<int>(std::ranges::find(strides[0], 1) - strides[0].begin());
     const bool transposes = dense < sizes.size() && std::abs(block_.from_column_stride) > 1;
-    take_axis(transposes ? dense : sizes.size() - 1, block_.rows, block_.from_row_stride,
-              block_.to_row_stride);
+    int axis = transposes ? dense : sizes.size() - 1;
+    // A few passes along the longest axis cost less than a call for every few elements.
+    constexpr int64_t kTinyBlock = 16;
+    if (sizes[axis] * block_.columns < kTinyBlock) {
+      axis = static_cast<int>(std::ranges::max_element(sizes) - sizes.begin());
+    }
+    take_axis(axis, block_.rows, block_.from_row_stride, block_.to_row_stride);
   }
   for (const int64_t size : sizes) outer_count_ *= size;
   outer_sizes_ = std::move(sizes);

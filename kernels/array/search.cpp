@@ -33,15 +33,19 @@ Tensor nonzero_mask(const KernelCall& call) {
 /// Turns ascending flat `positions` into rows of coordinates.
 void write_coordinates(std::span<const int64_t> positions, const Shape& shape, int64_t* out) {
   const int last = shape.rank() - 1;
-  Dims place(shape.rank());
-  int64_t previous = 0;
-  for (const int64_t position : positions) {
-    place[last] += position - std::exchange(previous, position);
-    for (int axis = last; place[axis] >= shape[axis]; --axis) {
-      place[axis - 1] += place[axis] / shape[axis];
-      place[axis] %= shape[axis];
+  const int64_t width = shape[last];
+  // Only the first position in each row takes divisions.
+  for (size_t first = 0, end = 0; first < positions.size(); first = end) {
+    int64_t row = positions[first] / width;
+    const int64_t start = row * width;
+    for (; end < positions.size() && positions[end] < start + width; ++end) {
+      out[(end * (last + 1)) + last] = positions[end] - start;
     }
-    for (const int64_t coordinate : place) *out++ = coordinate;
+    for (int axis = last - 1; axis >= 0; --axis) {
+      const int64_t coordinate = row % shape[axis];
+      row /= shape[axis];
+      for (size_t i = first; i < end; ++i) out[(i * (last + 1)) + axis] = coordinate;
+    }
   }
 }
 

@@ -11,7 +11,7 @@ namespace tactor {
 namespace {
 
 template <class T>
-constexpr int kWordsEach = sizeof(T) / sizeof(uint32_t);
+constexpr int kWordsEach = sizeof(T) == 8 ? 2 : 1;
 /// The numbers that one block makes are a group.
 template <class T>
 constexpr int kGroup = 4 / kWordsEach<T>;
