@@ -1,0 +1,140 @@
+#include <tactor/saver.hpp>
+
+#include <tactor/ops/state.hpp>
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "core/check.hpp"
+#include "wire/checkpoint_state.hpp"
+
+namespace tactor {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether `name` is `stem`, with or without a step.
+bool is_in_series(std::string_view name, const std::string& stem) {
+  if (!name.starts_with(stem + "-")) return name == stem;
+  int64_t step = 0;
+  const char* end = name.data() + name.size();
+  const auto parsed = std::from_chars(name.data() + stem.size() + 1, end, step);
+  return parsed.ec == std::errc() && parsed.ptr == end;
+}
+
+fs::path find_prefix(const fs::path& checkpoint) {
+  if (wire::checkpoint_exists(checkpoint)) return checkpoint;
+  if (std::error_code ignored; fs::is_directory(checkpoint, ignored)) {
+    if (const auto latest = latest_checkpoint(checkpoint)) return *latest;
+    fail(Code::NotFound,
+         "{}: the folder has no 'checkpoint' file that names a checkpoint in it: give the path of "
+         "an .index file",
+         checkpoint.native());
+  }
+  // A name that a shell completed.
+  const std::string extension = checkpoint.extension();
+  const bool is_part = extension == ".index" || extension.starts_with(".data-");
+  return is_part ? fs::path(checkpoint).replace_extension() : checkpoint;
+}
+
+void check_fit(const std::vector<Variable>& variables, const CheckpointReader::Entries& entries,
+               const fs::path& prefix) {
+  std::vector<std::string> missing;
+  std::vector<std::string> problems;
+  for (const Variable& variable : variables) {
+    const auto found = entries.find(variable.name());
+    if (found == entries.end()) {
+      missing.push_back(variable.name());
+    } else if (const CheckpointEntry& entry = found->second;
+               entry.dtype != variable.dtype() || !entry.shape.is_compatible(variable.shape())) {
+      problems.push_back(fmt::format("'{}' is {} {} in the checkpoint, but {} {} in the graph",
+                                     variable.name(), entry.dtype, entry.shape, variable.dtype(),
+                                     variable.shape()));
+    }
+  }
+  if (!missing.empty()) {
+    problems.push_back(fmt::format("the checkpoint lacks '{}'", fmt::join(missing, "', '")));
+  }
+  if (problems.empty()) return;
+  throw Error(missing.empty() ? Code::InvalidArgument : Code::NotFound,
+              fmt::format("{}: {}", prefix.native(), fmt::join(problems, "; ")));
+}
+
+}  // namespace
+
+struct Saver::State {
+  explicit State(Graph graph) : graph(std::move(graph)) {}
+
+  /// Keeps the nodes below alive.
+  Graph graph;
+  std::vector<Variable> variables;
+  int max_to_keep = 0;
+  /// Both take the variables in order.
+  StepSpec read;
+  StepSpec write;
+
+  std::mutex mutex;
+  /// What this Saver has written, as absolute paths.
+  std::set<fs::path> saved;
+};
+
+Saver::Saver(Graph graph, const SaverOptions& options) : state_(std::make_shared<State>(graph)) {
+  require(options.max_to_keep >= 0, "max_to_keep is {}: give a count, or 0 to keep all",
+          options.max_to_keep);
+  state_->max_to_keep = options.max_to_keep;
+  std::set<const Node*> seen;
+  for (const Variable& variable :
+       options.variables.empty() ? graph.variables() : options.variables) {
+    require(variable.handle().graph() == graph, "'{}' belongs to another graph", variable.name());
+    if (seen.insert(&variable.handle().node()).second) state_->variables.push_back(variable);
+  }
+  require(!state_->variables.empty(), "the graph has no variables to save or restore");
+
+  const BuildScope root = graph.root_scope();
+  const BuildScope scope = graph.name_scope("save");
+  for (const Variable& variable : state_->variables) {
+    const Output value = graph.placeholder(variable.dtype(), variable.shape(), "value");
+    state_->read.fetches.emplace_back(variable);
+    state_->write.feeds.emplace_back(value);
+    state_->write.targets.emplace_back(assign(variable, value));
+  }
+}
+
+fs::path Saver::save(const Session& session, const fs::path& prefix,
+                     std::optional<int64_t> step) const {
+  wire::check_prefix(prefix);
+  fs::path path = prefix;
+  if (step) path += fmt::format("-{}", *step);
+
+  NamedTensors tensors;
+  std::vector<Tensor> values = session.prepare(state_->read).run();
+  for (size_t i = 0; i < values.size(); ++i) {
+    tensors.emplace(state_->variables[i].name(), std::move(values[i]));
+  }
+  write_checkpoint(path, tensors);
+
+  const std::scoped_lock lock(state_->mutex);
+  const fs::path absolute = fs::absolute(path).lexically_normal();
+  state_->saved.insert(absolute);
+  wire::record_checkpoint(path, state_->max_to_keep, [&](const std::string& name) {
+    return is_in_series(name, prefix.filename()) ||
+           state_->saved.contains(absolute.parent_path() / name);
+  });
+  return path;
+}
+
+void Saver::restore(const Session& session, const fs::path& checkpoint) const {
+  const fs::path prefix = find_prefix(checkpoint);
+  const CheckpointReader reader(prefix);
+  check_fit(state_->variables, reader.entries(), prefix);
+  std::vector<Tensor> values;
+  values.reserve(state_->variables.size());
+  for (const Variable& variable : state_->variables) values.push_back(reader.read(variable.name()));
+  session.prepare(state_->write).run(std::move(values));
+}
+
+}  // namespace tactor
