@@ -1,0 +1,7 @@
+add_executable(files_fixture fixture.cpp)
+target_link_libraries(files_fixture PRIVATE tactor)
+target_compile_options(files_fixture PRIVATE -O0)
+
+add_test(NAME tools
+  COMMAND ${TACTOR_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(tools PROPERTIES TIMEOUT 900 ENVIRONMENT TACTOR_BUILD=${PROJECT_BINARY_DIR})
