@@ -110,7 +110,8 @@ Tensor converted_input(const KernelCall& call, int input, DType dtype) {
   const Tensor& given = call.input(input);
   if (given.dtype() == dtype) return given;
   Tensor result = call.scratch(dtype, given.shape());
-  find_converter(given.dtype(), dtype)(given.data(), result.mutable_data(), given.size());
+  const void* source = given.data();
+  find_converter(given.dtype(), dtype)(&source, result.mutable_data(), given.size(), 0);
   return result;
 }
 

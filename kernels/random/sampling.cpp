@@ -91,7 +91,8 @@ Kernel multinomial_kernel(const OpContext& c) {
       call.parallel_for(rows, cost, [&](int64_t first, int64_t last) {
         std::vector<double> sums(classes);
         for (int64_t row = first; row < last; ++row) {
-          widen(advance(call.in(0), row * row_bytes), sums.data(), classes);
+          const void* logits = advance(call.in(0), row * row_bytes);
+          widen(&logits, sums.data(), classes, 0);
           accumulate_weights(sums);
           for (int64_t i = row * samples; i < (row + 1) * samples; ++i) {
             const double point = unit_double(words + (2 * i)) * sums.back();
