@@ -48,8 +48,8 @@ To convert(From value) {
 }
 
 template <class To, class From>
-void convert_run(const void* from, void* to, int64_t count) {
-  const auto* source = static_cast<const From*>(from);
+void convert_run(const void* const* from, void* to, int64_t count, float /*parameter*/) {
+  const auto* source = static_cast<const From*>(from[0]);
   std::transform(source, source + count, static_cast<To*>(to), convert<To, From>);
 }
 
@@ -77,14 +77,23 @@ void clear_elements(DType dtype, void* data, int64_t count) {
   }
 }
 
-Converter find_converter(DType from, DType to) {
+ElementFunction::Loop find_converter(DType from, DType to) {
   if (!kConvertible.contains(from) || !kConvertible.contains(to)) {
     fail(Code::Unimplemented, "cannot convert {} to {}", from, to);
   }
-  return visit_type<kConvertible, Converter>(from, [to]<class From>() {
-    return visit_type<kConvertible, Converter>(to,
-                                               []<class To>() { return convert_run<To, From>; });
+  return visit_type<kConvertible, ElementFunction::Loop>(from, [to]<class From>() {
+    return visit_type<kConvertible, ElementFunction::Loop>(
+        to, []<class To>() { return convert_run<To, From>; });
   });
+}
+
+Tensor converted(const Tensor& tensor, DType dtype, BufferPool* pool) {
+  if (dtype == tensor.dtype()) return tensor;
+  const ElementFunction::Loop convert = find_converter(tensor.dtype(), dtype);
+  Tensor result(dtype, tensor.shape(), pool);
+  const void* source = tensor.data();
+  convert(&source, result.mutable_data(), tensor.size(), 0);
+  return result;
 }
 
 Dims to_dims(const Tensor& tensor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tactor/kernel.hpp>
 #include <tactor/tensor.hpp>
 
 #include <cstddef>
@@ -19,8 +20,10 @@ void copy_elements(DType dtype, const void* from, void* to, int64_t count);
 void clear_elements(DType dtype, void* data, int64_t count);
 
 /// The Cast op's conversion, between any two numeric or boolean types.
-using Converter = void (*)(const void* from, void* to, int64_t count);
-Converter find_converter(DType from, DType to);
+ElementFunction::Loop find_converter(DType from, DType to);
+
+/// `tensor` as `dtype`, in memory from `pool`.
+Tensor converted(const Tensor& tensor, DType dtype, BufferPool* pool);
 
 /// The elements of an integer tensor.
 Dims to_dims(const Tensor& tensor);

@@ -52,22 +52,16 @@ void allocate_outputs(KernelCall& call) {
   for (int i = 0; i < call.num_outputs(); ++i) call.out(i);
 }
 
-Tensor converted(const Tensor& tensor, DType dtype, BufferPool* buffers) {
-  Tensor result(dtype, tensor.shape(), buffers);
-  find_converter(tensor.dtype(), dtype)(tensor.data(), result.mutable_data(), tensor.size());
-  return result;
-}
-
 }  // namespace
 
-Specialization::Specialization(const Node& node, std::span<const Tensor> inputs)
+Specialization::Specialization(const Node& node, std::span<const Tensor> inputs, int threads)
     : node_(&node),
       outputs_(node.outputs.size()),
       updates_(std::ranges::any_of(node.op->inputs, changes_variable)) {
   const OpDef& op = *node.op;
   std::vector<TensorInfo> infos = describe_inputs(node, inputs);
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].dtype = node.outputs[i].dtype;
-  OpContext context(node, infos, outputs_);
+  OpContext context(node, infos, outputs_, threads);
   op.shape(context);
   // A rule that forwards an input has copied its value, which must not be kept alive.
   for (TensorInfo& output : outputs_) output.value = {};
@@ -134,14 +128,15 @@ void Specialization::run_widened(std::span<Tensor> inputs, std::span<Tensor> out
   }
 }
 
-const Specialization& KernelCache::find(const Node& node, std::span<const Tensor> inputs) {
+const Specialization& KernelCache::find(const Node& node, std::span<const Tensor> inputs,
+                                        int threads) {
   constexpr size_t kCapacity = 4;
   const auto hit =
       std::ranges::find_if(entries_, [&](const auto& entry) { return entry->matches(inputs); });
   if (hit != entries_.end()) {
     std::rotate(entries_.begin(), hit, hit + 1);
   } else {
-    entries_.insert(entries_.begin(), std::make_unique<Specialization>(node, inputs));
+    entries_.insert(entries_.begin(), std::make_unique<Specialization>(node, inputs, threads));
     if (entries_.size() > kCapacity) entries_.pop_back();
   }
   return *entries_.front();

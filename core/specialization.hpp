@@ -12,7 +12,7 @@ namespace tactor {
 class Specialization {
  public:
   /// An input that is a variable is passed as its value.
-  Specialization(const Node& node, std::span<const Tensor> inputs);
+  Specialization(const Node& node, std::span<const Tensor> inputs, int threads = 1);
 
   bool matches(std::span<const Tensor> inputs) const;
 
@@ -42,7 +42,7 @@ class Specialization {
 /// The last few specializations of a node.
 class KernelCache {
  public:
-  const Specialization& find(const Node& node, std::span<const Tensor> inputs);
+  const Specialization& find(const Node& node, std::span<const Tensor> inputs, int threads);
 
  private:
   /// Most recent first.

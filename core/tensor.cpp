@@ -46,13 +46,7 @@ Tensor Tensor::clone(BufferPool* pool) const {
   return copy;
 }
 
-Tensor Tensor::cast(DType dtype) const {
-  if (dtype == dtype_) return *this;
-  const Converter convert = find_converter(dtype_, dtype);
-  Tensor result(dtype, shape_);
-  convert(data_, result.data_, size());
-  return result;
-}
+Tensor Tensor::cast(DType dtype) const { return converted(*this, dtype, nullptr); }
 
 Tensor Tensor::reshaped(Shape shape) const {
   require(shape.size() == size(), "cannot reshape {} to {}", shape_, shape);

@@ -1,9 +1,12 @@
-find_package(dnnl 2.6 REQUIRED CONFIG)
+# Debian's CMake package for oneDNN would also require OpenCL's headers.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_package(OpenMP REQUIRED)
 
-tactor_layer(kernels BELOW core wire LIBRARIES Eigen3::Eigen DNNL::dnnl OpenMP::OpenMP_CXX)
+tactor_layer(kernels BELOW core wire LIBRARIES Boost::headers Eigen3::Eigen ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
 
 file(GLOB_RECURSE sources *.cpp)
 tactor_vectorize(${sources})
+# Eigen must not start OpenMP threads of its own.
+target_compile_definitions(tactor_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 # Copies by element size read a float as an integer.
 target_compile_options(tactor_kernels PRIVATE -fno-strict-aliasing)

@@ -2,6 +2,12 @@
 
 namespace tactor {
 
+Kernel forward_kernel(const OpContext& /*c*/) {
+  return [](KernelCall& call) {
+    for (int i = 0; i < call.num_outputs(); ++i) call.set_output(i, call.input(i));
+  };
+}
+
 Output gradient_shape(const Output& x, DType dtype) {
   const Shape& shape = x.shape();
   if (shape.is_known()) return x.graph().constant(from_dims(shape.dims(), dtype, {shape.rank()}));

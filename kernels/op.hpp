@@ -23,6 +23,9 @@ inline constexpr double kElementCost = 0.1;
 /// The shape rule of an op whose output is shaped like its first input.
 inline void same_shape(OpContext& c) { c.set_shape(0, c.shape(0)); }
 
+/// The kernel of an op whose outputs are its first inputs.
+Kernel forward_kernel(const OpContext& c);
+
 /// The gradient rule of an op whose output is its first input.
 inline void pass_gradient(GradientContext& g) {
   g.set(0, [&] { return g.grad(); });

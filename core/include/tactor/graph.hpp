@@ -100,6 +100,7 @@ class Graph {
   Operation operation(std::string_view name) const;
   std::vector<Operation> operations() const;
   int size() const;
+  bool contains(const Node& node) const { return node.graph == state_.get(); }
 
   const OpRegistry& ops() const;
 

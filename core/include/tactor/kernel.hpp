@@ -153,6 +153,18 @@ class KernelCall {
   const KernelEnvironment* env_;
 };
 
+/// An elementwise op's formula for one type, over dense runs of `count` elements. The output may
+/// be one of the inputs.
+struct ElementFunction {
+  using Loop = void (*)(const void* const* inputs, void* output, int64_t count, float parameter);
+
+  Loop loop = nullptr;
+  /// The op's one attribute, if it has one.
+  float parameter = 0;
+  /// About the nanoseconds for one element.
+  double cost = 0;
+};
+
 /// A node's computation, made for one set of input types and shapes. One thread calls it at a time.
 using Kernel = std::function<void(KernelCall&)>;
 

@@ -17,8 +17,13 @@ namespace tactor {
 /// input that is a variable shows the variable's type and shape.
 class OpContext {
  public:
-  OpContext(const Node& node, std::span<const TensorInfo> inputs, std::span<TensorInfo> outputs)
-      : node_(&node), inputs_(inputs), outputs_(outputs), values_read_(inputs.size()) {}
+  OpContext(const Node& node, std::span<const TensorInfo> inputs, std::span<TensorInfo> outputs,
+            int threads = 1)
+      : node_(&node),
+        inputs_(inputs),
+        outputs_(outputs),
+        threads_(threads),
+        values_read_(inputs.size()) {}
 
   const Node& node() const { return *node_; }
   template <class T>
@@ -60,12 +65,16 @@ class OpContext {
   /// The output is the input itself.
   void forward(int input, int output);
 
+  /// What KernelCall::threads will be.
+  int threads() const { return threads_; }
+
   bool value_was_read(int input) const { return values_read_[input]; }
 
  private:
   const Node* node_;
   std::span<const TensorInfo> inputs_;
   std::span<TensorInfo> outputs_;
+  int threads_;
   mutable std::vector<bool> values_read_;
 };
 

@@ -18,8 +18,6 @@ namespace tactor {
 struct OpTraits {
   /// Its outputs are not a function of its inputs. Implied for an op that takes a variable.
   bool stateful = false;
-  /// Each output element depends only on the inputs' elements at the same, broadcast, place.
-  bool elementwise = false;
   /// Output 0 may take the memory of an input of the same type and size.
   bool in_place = false;
   /// Its kernel sees float32 wherever the node has float16 or bfloat16.
@@ -42,6 +40,7 @@ using ShapeRule = std::function<void(OpContext&)>;
 /// Called after the shape rule, with all shapes known; not at all if a stateless op's outputs are
 /// all empty. What depends only on types, shapes and attributes belongs here, not in the Kernel.
 using KernelFactory = std::function<Kernel(const OpContext&)>;
+using ElementRule = std::function<ElementFunction(const OpContext&)>;
 using GradientRule = std::function<void(GradientContext&)>;
 
 /// The gradient rule of an op through which no gradient flows, such as Floor.
@@ -71,6 +70,9 @@ struct OpSpec {
   KernelFactory kernel;
   /// Without one, asking for a gradient through the op is an error.
   GradientRule gradient;
+  /// For an op whose output elements each depend only on the inputs' at the same, broadcast, place.
+  /// It gives no loop for a node that is not like that.
+  ElementRule element;
 };
 
 /// How an op uses an input that is a variable.

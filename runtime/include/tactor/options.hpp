@@ -37,6 +37,9 @@ struct RunOptions {
   std::stop_token cancel;
   /// An index into SessionOptions::session_inter_op_thread_pool.
   int inter_op_thread_pool = 0;
+
+  /// The deadline of a run that starts now.
+  std::optional<std::chrono::steady_clock::time_point> deadline_from_now() const;
 };
 
 /// The cores that this process may use, by its CPU affinity and its cgroup's quota.

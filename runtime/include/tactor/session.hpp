@@ -81,7 +81,7 @@ class Session {
               const RunOptions& options = {}) const;
 
   /// Cancels the runs in flight and refuses new ones. Unless it is called from a callback, it
-  /// waits until they have ended and their callbacks have returned. The destructor calls it.
+  /// waits until their callbacks have returned. The destructor calls it.
   void close();
 
  private:

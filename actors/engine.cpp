@@ -1,0 +1,62 @@
+#include "actors/engine.hpp"
+
+#include "actors/engine_state.hpp"
+
+namespace tactor {
+
+ThreadPool::ThreadPool(int threads) : scheduler_(std::make_shared<Scheduler>(threads)) {}
+
+ThreadPool::~ThreadPool() { scheduler_->stop(); }
+
+int ThreadPool::threads() const { return scheduler_->actor_seats(); }
+
+bool ThreadPool::on_worker() { return Scheduler::on_worker(); }
+
+Engine::Engine(ThreadPool& first_pool, int intra_op_threads, int max_runs_in_flight)
+    : state_(new EngineState{first_pool.scheduler(), intra_op_threads, max_runs_in_flight}) {}
+
+Engine::~Engine() { state_->buffers->close(); }
+
+StateScope& Engine::scope() const { return state_->scope; }
+
+std::shared_ptr<PlanActors> Engine::spawn(const Plan& plan, ThreadPool& pool) const {
+  Scheduler& scheduler = pool.scheduler();
+  auto actors = std::make_shared<PlanActors>(
+      PlanActors{&plan, &scheduler, {}, {}, Credits<Run>(state_->max_runs_in_flight)});
+  std::vector<Actor*> addresses;
+  addresses.reserve(plan.nodes.size());
+  actors->nodes.reserve(plan.nodes.size());
+  for (const PlanNode& node : plan.nodes) {
+    actors->nodes.push_back(tactor::spawn<NodeActor>(scheduler, scheduler, node));
+    addresses.push_back(actors->nodes.back().get());
+  }
+  for (size_t i = 0; i < plan.nodes.size(); ++i) {
+    actors->nodes[i]->connect(Router(plan.nodes[i].routes, addresses));
+  }
+  actors->entry = Router(plan.entry_routes, addresses);
+  return actors;
+}
+
+std::vector<Tensor> Engine::run(PlanActors& actors, RunRequest request) const {
+  return Run(*state_, actors, std::move(request)).wait();
+}
+
+void Engine::start(PlanActors& actors, RunRequest request, RunCallback done) const {
+  Run::start(std::make_unique<Run>(*state_, actors, std::move(request)), std::move(done));
+}
+
+void Engine::post(ThreadPool& pool, std::function<void()> callback) {
+  pool.scheduler().post(std::move(callback), nullptr);
+}
+
+void Engine::close() const {
+  const std::scoped_lock lock(state_->lock);
+  state_->closed = true;
+  for (Run& run : state_->runs) {
+    if (run.cancel_locked({Code::Cancelled, "the session was closed"})) {
+      run.scheduler().enqueue(&run);
+    }
+  }
+}
+
+}  // namespace tactor

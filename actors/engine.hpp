@@ -1,0 +1,77 @@
+#pragma once
+
+#include <tactor/kernel.hpp>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "core/plan.hpp"
+
+// What the runtime sees of the actors. This header includes no CAF.
+namespace tactor {
+
+class Scheduler;
+struct EngineState;
+struct PlanActors;
+
+/// A scheduler and its threads, which stop when this is destroyed.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int threads() const;
+  Scheduler& scheduler() const { return *scheduler_; }
+
+  /// Whether the calling thread is a worker of any pool.
+  static bool on_worker();
+
+ private:
+  std::shared_ptr<Scheduler> scheduler_;
+};
+
+struct RunRequest {
+  /// Already checked against the plan.
+  std::vector<Tensor> feeds;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  std::stop_token cancel;
+};
+
+/// Gets the fetches, or the error.
+using RunCallback = std::function<void(std::vector<Tensor>, std::optional<Error>)>;
+
+/// One session's actors: its variables, and the runs of its plans.
+class Engine {
+ public:
+  /// `first_pool` must outlive the engine.
+  Engine(ThreadPool& first_pool, int intra_op_threads, int max_runs_in_flight);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  StateScope& scope() const;
+
+  /// Spawns an actor for each node. `plan` and `pool` must outlive every run on them.
+  std::shared_ptr<PlanActors> spawn(const Plan& plan, ThreadPool& pool) const;
+
+  /// Lends the calling thread to the pool until the run ends.
+  std::vector<Tensor> run(PlanActors& actors, RunRequest request) const;
+  /// `done` is called on a worker of the pool, and must keep the engine and `actors` alive.
+  void start(PlanActors& actors, RunRequest request, RunCallback done) const;
+  /// Calls `callback` on a worker of `pool`.
+  static void post(ThreadPool& pool, std::function<void()> callback);
+
+  /// Cancels every run, now and from now on.
+  void close() const;
+
+ private:
+  std::unique_ptr<EngineState> state_;
+};
+
+}  // namespace tactor

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "actors/node_actor.hpp"
+#include "actors/run.hpp"
+#include "actors/session_scope.hpp"
+#include "core/buffer_pool.hpp"
+
+namespace tactor {
+
+/// The actors of one plan on one pool.
+struct PlanActors {
+  const Plan* plan;
+  Scheduler* scheduler;
+  std::vector<ActorHandle<NodeActor>> nodes;
+  Router entry;
+  /// Guarded by the engine's lock. Each plan has its own, so that a run that waits for another
+  /// plan's run cannot hold the credit which that one needs.
+  Credits<Run> credits;
+};
+
+struct EngineState {
+  SessionScope scope;
+  int intra_op_threads;
+  int max_runs_in_flight;
+  std::shared_ptr<BufferPool> buffers = std::make_shared<BufferPool>();
+  DeadlineTimer timer;
+
+  SpinLock lock;
+  /// Admitted or waiting.
+  boost::intrusive::list<Run> runs;
+  bool closed = false;
+};
+
+}  // namespace tactor

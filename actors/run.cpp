@@ -1,0 +1,155 @@
+#include "actors/run.hpp"
+
+#include "actors/engine_state.hpp"
+#include "core/check.hpp"
+
+namespace tactor {
+namespace {
+
+Error deadline_error() { return {Code::DeadlineExceeded, "the run passed its deadline"}; }
+
+}  // namespace
+
+void release_tokens(Tag& tag, int count, Seat& seat) {
+  if (tag.outstanding.fetch_sub(count, std::memory_order_acq_rel) == count) tag.run->drained(seat);
+}
+
+Run::Run(EngineState& engine, PlanActors& actors, RunRequest request)
+    : engine_(&engine),
+      actors_(&actors),
+      root_{.run = this},
+      feeds_(std::move(request.feeds)),
+      results_(actors.plan->fetches.size()) {
+  if (request.deadline) {
+    if (*request.deadline <= DeadlineTimer::Clock::now()) fail(deadline_error());
+    deadline_ = engine.timer.set(*request.deadline, [this] { cancel(deadline_error()); });
+  }
+  if (request.cancel.stop_possible()) on_cancel_.emplace(request.cancel, OnCancel{this});
+}
+
+Scheduler& Run::scheduler() const { return *actors_->scheduler; }
+
+KernelEnvironment Run::environment(Seat& seat) const {
+  return {&seat, engine_->intra_op_threads, engine_->buffers.get(), &engine_->scope, &stopped_};
+}
+
+std::vector<Tensor> Run::wait() {
+  scheduler().work_until(ended_, admit() ? this : nullptr);
+  if (error_) throw Error(*error_);
+  return std::move(results_);
+}
+
+void Run::start(std::unique_ptr<Run> run, RunCallback done) {
+  run->done_ = std::move(done);
+  Run* self = run.release();
+  if (self->admit()) self->scheduler().enqueue(self);
+}
+
+/// Returns whether the run may start now. If not, whoever gives it a credit enqueues it.
+bool Run::admit() {
+  const std::scoped_lock lock(engine_->lock);
+  engine_->runs.push_back(*this);
+  if (engine_->closed) fail({Code::Cancelled, "the session is closed"});
+  return actors_->credits.take_or_wait(*this) ||
+         (is_stopped() && actors_->credits.admit_out_of_turn(*this));
+}
+
+void Run::fail(Error error) {
+  if (!stopped_.exchange(true)) error_ = std::move(error);
+}
+
+bool Run::cancel_locked(Error error) {
+  fail(std::move(error));
+  return actors_->credits.admit_out_of_turn(*this);
+}
+
+void Run::cancel(Error error) {
+  std::unique_lock lock(engine_->lock);
+  if (!cancel_locked(std::move(error))) return;
+  lock.unlock();
+  scheduler().enqueue(this);
+}
+
+caf::resumable::resume_result Run::resume(caf::execution_unit* seat, size_t /*max_messages*/) {
+  Seat& own = *static_cast<Seat*>(seat);
+  if (is_stopped()) {
+    end(own);
+    return done;
+  }
+  // One more than is sent, so that the run cannot end under this loop.
+  root_.outstanding.store(actors_->entry.tokens() + 1, std::memory_order_relaxed);
+  actors_->entry.send(feeds_, Signal::Live, root_, own);
+  release_tokens(root_, 1, own);
+  return done;
+}
+
+void Run::drained(Seat& seat) {
+  if (is_stopped() || !read_fetched_variables(seat)) end(seat);
+}
+
+/// A fetched reference is read last, when every op that changes the variable has run.
+bool Run::read_fetched_variables(Seat& seat) {
+  const auto is_handle = [](const Tensor& result) { return result.dtype() == DType::Resource; };
+  if (std::ranges::none_of(results_, is_handle)) return false;
+  auto reads = std::make_unique<Firing>(Firing{.tag = &root_, .inputs = std::move(results_)});
+  for (int i = 0; i < std::ssize(reads->inputs); ++i) {
+    if (is_handle(reads->inputs[i])) VariableActor::add_claim(*reads, i, Access::Read);
+  }
+  VariableActor::collect(std::move(reads), seat);
+  return true;
+}
+
+void Run::take_final_reads(std::unique_ptr<Firing> reads, Seat& seat) {
+  try {
+    VariableActor::check_initialized(*reads);
+  } catch (const Error& error) {
+    fail(error);
+  }
+  results_ = std::move(reads->inputs);
+  end(seat);
+}
+
+void Run::check_results() {
+  for (size_t i = 0; i < results_.size(); ++i) {
+    const Output& fetch = actors_->plan->fetches[i];
+    require(static_cast<bool>(results_[i]),
+            "cannot fetch '{}': it is in a branch that was not taken", fetch.node().name);
+    // The caller's memory is only promised until the run ends.
+    if (results_[i].is_view()) results_[i] = results_[i].clone();
+  }
+}
+
+void Run::end(Seat& seat) {
+  if (deadline_) {
+    engine_->timer.cancel(*deadline_);
+    if (deadline_->first <= DeadlineTimer::Clock::now()) fail(deadline_error());
+  }
+  on_cancel_.reset();
+  Run* next = nullptr;
+  {
+    const std::scoped_lock lock(engine_->lock);
+    engine_->runs.erase(engine_->runs.iterator_to(*this));
+    next = actors_->credits.give_back();
+  }
+  Scheduler& pool = scheduler();
+  if (next != nullptr) pool.enqueue(next);
+  try {
+    if (!error_) check_results();
+  } catch (...) {
+    error_ = Error::current();
+  }
+  if (!done_) {
+    pool.open(ended_);
+    return;
+  }
+  // The callback may close the pool before this call returns.
+  pool.shared_from_this()->post(
+      [this] {
+        const std::unique_ptr<Run> self(this);
+        feeds_.clear();
+        done_(std::move(results_), std::move(error_));
+      },
+      &seat);
+}
+
+}  // namespace tactor

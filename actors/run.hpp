@@ -1,0 +1,82 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+
+#include <atomic>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "actors/credits.hpp"
+#include "actors/deadline_timer.hpp"
+#include "actors/engine.hpp"
+#include "actors/scheduler.hpp"
+#include "actors/token.hpp"
+
+namespace tactor {
+
+/// Says that `count` tokens of `tag` are used up. The last one ends it.
+void release_tokens(Tag& tag, int count, Seat& seat);
+
+/// One execution of a plan, from admission to its end, which comes exactly once. As a job on the
+/// scheduler, it sends the plan's first tokens.
+class Run final : public caf::resumable,
+                  public CreditHook,
+                  public boost::intrusive::list_base_hook<> {
+ public:
+  Run(EngineState& engine, PlanActors& actors, RunRequest request);
+
+  /// Works on the calling thread until the run ends. Throws its error.
+  std::vector<Tensor> wait();
+  /// Returns at once. The run deletes itself after it has called `done`.
+  static void start(std::unique_ptr<Run> run, RunCallback done);
+
+  /// Records the run's first error. Nodes that fire later pass failed tokens on, and do no work.
+  void fail(Error error);
+  /// The same from outside, where the run may still be waiting for admission. Returns whether it
+  /// was, and must now be enqueued. The caller holds the engine's lock.
+  bool cancel_locked(Error error);
+  Scheduler& scheduler() const;
+
+  bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  KernelEnvironment environment(Seat& seat) const;
+  void set_result(int index, Tensor value) { results_[index] = std::move(value); }
+
+  /// The root tag has no tokens left.
+  void drained(Seat& seat);
+  /// The values of the variables that are fetched.
+  void take_final_reads(std::unique_ptr<Firing> reads, Seat& seat);
+
+  resume_result resume(caf::execution_unit* seat, size_t max_messages) override;
+  void intrusive_ptr_add_ref_impl() override {}
+  void intrusive_ptr_release_impl() override {}
+
+ private:
+  struct OnCancel {
+    void operator()() const { run->cancel({Code::Cancelled, "the run was cancelled"}); }
+    Run* run;
+  };
+
+  bool admit();
+  void cancel(Error error);
+  bool read_fetched_variables(Seat& seat);
+  void check_results();
+  void end(Seat& seat);
+
+  EngineState* engine_;
+  PlanActors* actors_;
+  Tag root_;
+  std::vector<Tensor> feeds_;
+  std::vector<Tensor> results_;
+
+  std::atomic<bool> stopped_{false};
+  /// Written by whoever sets `stopped_`, and read once no such thread can be left.
+  std::optional<Error> error_;
+  std::optional<DeadlineTimer::Ticket> deadline_;
+  std::optional<std::stop_callback<OnCancel>> on_cancel_;
+
+  Latch ended_;
+  RunCallback done_;
+};
+
+}  // namespace tactor

@@ -1,0 +1,305 @@
+#include "actors/scheduler.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "actors/actor_system.hpp"
+#include "actors/shared_loop.hpp"
+
+namespace tactor {
+namespace {
+
+// Long enough to span the gaps within a step, and between steps that follow each other.
+constexpr auto kLookingTime = std::chrono::microseconds(200);
+constexpr size_t kMessagesPerTurn = 16;
+// Effort counts a resumed actor as 1. After this much, work that waits in the queue gets a turn.
+constexpr int kEffortPerTurn = 512;
+constexpr int kEffortOfLongKernel = 16;
+
+/// Counted from 1 within its scheduler; 0 on any other thread.
+thread_local int worker_number = 0;
+
+bool starts_from_back() { return worker_number % 2 == 1; }
+
+}  // namespace
+
+Seat::Seat(Scheduler& scheduler, bool is_worker)
+    : execution_unit(&scheduler.system()), scheduler_(&scheduler), is_worker_(is_worker) {}
+
+void Seat::share(int64_t count, int64_t grain, int width, RangeBody body) {
+  effort_ += kEffortOfLongKernel;
+  if (scheduler_->actor_seats() > 1 && !ready_.empty()) {
+    std::ranges::reverse(ready_);
+    scheduler_->enqueue({ready_.data(), ready_.size()});
+    ready_.clear();
+  }
+  SharedLoop loop(count, grain, width, body);
+  scheduler_->share(loop);
+}
+
+Scheduler::Scheduler(int actor_seats)
+    : actor_seats_(actor_seats), system_(std::make_unique<ActorSystem>()), budget_(actor_seats) {}
+
+Scheduler::~Scheduler() = default;
+
+caf::actor_system& Scheduler::system() const { return system_->get(); }
+
+bool Scheduler::on_worker() { return worker_number != 0; }
+
+void Scheduler::enqueue(std::span<caf::resumable* const> jobs) {
+  {
+    const std::scoped_lock lock(lock_);
+    queue_.insert(queue_.end(), jobs.begin(), jobs.end());
+    queued_ = static_cast<int>(queue_.size());
+  }
+  recruit();
+}
+
+caf::resumable* Scheduler::dequeue() {
+  if (queued_ == 0) return nullptr;
+  std::unique_lock lock(lock_);
+  if (queue_.empty()) return nullptr;
+  caf::resumable* job = queue_.front();
+  queue_.pop_front();
+  queued_ = static_cast<int>(queue_.size());
+  lock.unlock();
+  recruit();
+  return job;
+}
+
+void Scheduler::post(std::function<void()> callback, const Seat* from) {
+  std::unique_lock lock(lock_);
+  callbacks_.push_back(std::move(callback));
+  ++posted_;
+  // A worker of this scheduler finds the callback by itself, as soon as its actor returns.
+  if (from == nullptr || !from->is_worker_ || from->scheduler_ != this) wake_or_start(lock, true);
+}
+
+void Scheduler::share(SharedLoop& loop) {
+  if (loop.width() > 1) {
+    {
+      const std::scoped_lock lock(lock_);
+      loops_.push_back(&loop);
+      budget_ = std::max(budget_.load(), loop.width());
+      open_loops_ = static_cast<int>(loops_.size());
+    }
+    recruit();
+  }
+  loop.work(starts_from_back());
+  if (loop.width() > 1) {
+    const std::scoped_lock lock(lock_);
+    std::erase(loops_, &loop);
+    open_loops_ = static_cast<int>(loops_.size());
+  }
+  loop.finish();
+}
+
+bool Scheduler::take_seat(int limit) {
+  for (int seated = seated_; seated < limit;) {
+    if (seated_.compare_exchange_weak(seated, seated + 1)) return true;
+  }
+  return false;
+}
+
+/// Gives up the seat that the caller took.
+void Scheduler::run_actors(caf::resumable* first, const Latch* latch) {
+  Seat seat(*this, latch == nullptr);
+  auto& ready = seat.ready_;
+  if (first != nullptr) ready.push_back(first);
+  while (!should_move_on(latch)) {
+    if (ready.empty() || seat.effort_ >= kEffortPerTurn) {
+      seat.effort_ = 0;
+      caf::resumable* waiting = dequeue();
+      if (waiting != nullptr && !ready.empty()) enqueue({ready.data(), ready.size()});
+      if (waiting != nullptr) ready.assign(1, waiting);
+      if (ready.empty()) break;
+    }
+    caf::resumable* job = ready.back();
+    ready.pop_back();
+    ++seat.effort_;
+    const caf::resumable::resume_result result = job->resume(&seat, kMessagesPerTurn);
+    if (result == caf::resumable::resume_later) {
+      enqueue(job);
+    } else if (result == caf::resumable::awaiting_message) {
+      intrusive_ptr_release(job);
+    }
+  }
+  --seated_;
+  if (!ready.empty()) enqueue({ready.data(), ready.size()});
+}
+
+bool Scheduler::help_with_loop() {
+  if (open_loops_ == 0 || !take_seat(budget_)) return false;
+  SharedLoop* loop = nullptr;
+  {
+    const std::scoped_lock lock(lock_);
+    std::erase_if(loops_, [](const SharedLoop* open) { return !open->wants_help(); });
+    if (!loops_.empty()) {
+      loop = loops_.front();
+      loop->join();
+      if (!loop->wants_help()) loops_.erase(loops_.begin());
+    }
+    open_loops_ = static_cast<int>(loops_.size());
+  }
+  if (loop != nullptr) {
+    recruit();
+    const FlushDenormals flush;
+    loop->work(starts_from_back());
+    loop->leave();
+  }
+  --seated_;
+  return true;
+}
+
+bool Scheduler::run_callback() {
+  if (posted_ == 0) return false;
+  std::unique_lock lock(lock_);
+  if (callbacks_.empty()) return false;
+  const std::function<void()> callback = std::move(callbacks_.front());
+  callbacks_.pop_front();
+  --posted_;
+  lock.unlock();
+  // The callback may take long, and what else is ready should not wait for it.
+  recruit();
+  callback();
+  return true;
+}
+
+/// The life of a worker, with no latch, or the wait of a blocking caller.
+void Scheduler::work(Latch* latch) {
+  while (latch == nullptr || !latch->is_open()) {
+    if (latch == nullptr && run_callback()) continue;
+    if (queued_ > 0 && take_seat(actor_seats_)) {
+      run_actors(nullptr, latch);
+    } else if (!help_with_loop()) {
+      if (latch == nullptr && stopping_ && posted_ == 0) return;
+      ++looking_;
+      const bool found = look_for_work(latch);
+      --looking_;
+      if (!found) sleep(latch);
+    }
+  }
+}
+
+void Scheduler::work_until(Latch& latch, caf::resumable* first) {
+  if (first != nullptr && take_seat(actor_seats_)) {
+    run_actors(first, &latch);
+  } else if (first != nullptr) {
+    enqueue(first);
+  }
+  if (!latch.is_open()) {
+    work(&latch);
+    // Whoever opened the latch under the lock must be done with this scheduler.
+    const std::scoped_lock lock(lock_);
+  }
+  recruit();
+}
+
+void Scheduler::open(Latch& latch) {
+  auto closed = Latch::State::Closed;
+  if (latch.state_.compare_exchange_strong(closed, Latch::State::Open)) return;
+  const std::scoped_lock lock(lock_);
+  const auto asleep = std::ranges::find(sleepers_, &latch, &Sleeper::latch);
+  latch.state_ = Latch::State::Open;
+  if (asleep == sleepers_.end()) return;
+  ++looking_;
+  wake(**asleep);
+  sleepers_.erase(asleep);
+}
+
+bool Scheduler::has_seat_work() const {
+  return (queued_ > 0 && seated_ < actor_seats_) || (open_loops_ > 0 && seated_ < budget_);
+}
+
+bool Scheduler::should_move_on(const Latch* latch) const {
+  return latch != nullptr ? latch->is_open() : posted_.load(std::memory_order_relaxed) > 0;
+}
+
+bool Scheduler::look_for_work(const Latch* latch) const {
+  constexpr int kLooksPerClockRead = 32;
+  const auto give_up = std::chrono::steady_clock::now() + kLookingTime;
+  do {
+    for (int look = 0; look < kLooksPerClockRead; ++look) {
+      if (should_move_on(latch) || has_seat_work()) return true;
+      // Spinning keeps a core busy too.
+      if (seated_ + looking_ > budget_) return false;
+      relax_cpu();
+    }
+  } while (std::chrono::steady_clock::now() < give_up);
+  return false;
+}
+
+void Scheduler::sleep(Latch* latch) {
+  Sleeper sleeper{.latch = latch};
+  {
+    const std::scoped_lock lock(lock_);
+    if (latch != nullptr) {
+      auto closed = Latch::State::Closed;
+      latch->state_.compare_exchange_strong(closed, Latch::State::HasSlept);
+    }
+    if (should_move_on(latch) || has_seat_work() || (latch == nullptr && stopping_)) return;
+    sleepers_.push_back(&sleeper);
+  }
+  std::unique_lock lock(sleeper.mutex);
+  sleeper.alarm.wait(lock, [&] { return sleeper.woken; });
+  // Its waker counted it as looking, so that nobody woke a second thread for the same work.
+  --looking_;
+}
+
+/// Makes sure that a thread is on its way, if there is work and a seat for it.
+void Scheduler::recruit() {
+  if (!has_seat_work() || looking_ > 0) return;
+  std::unique_lock lock(lock_);
+  wake_or_start(lock, false);
+}
+
+void Scheduler::wake_or_start(std::unique_lock<SpinLock>& lock, bool workers_only) {
+  const auto asleep = std::find_if(sleepers_.rbegin(), sleepers_.rend(), [&](Sleeper* sleeper) {
+    return !workers_only || sleeper->latch == nullptr;
+  });
+  if (asleep != sleepers_.rend()) {
+    Sleeper& sleeper = **asleep;
+    sleepers_.erase(std::next(asleep).base());
+    ++looking_;
+    lock.unlock();
+    wake(sleeper);
+  } else if (std::ssize(workers_) < budget_ && !stopping_) {
+    ++looking_;
+    workers_.emplace_back([self = shared_from_this(), number = workers_.size() + 1] {
+      worker_number = static_cast<int>(number);
+      pthread_setname_np(pthread_self(), "tactor worker");
+      --self->looking_;
+      self->work(nullptr);
+    });
+  }
+}
+
+void Scheduler::wake(Sleeper& sleeper) {
+  const std::scoped_lock lock(sleeper.mutex);
+  sleeper.woken = true;
+  sleeper.alarm.notify_one();
+}
+
+void Scheduler::stop() {
+  std::vector<std::thread> workers;
+  {
+    const std::scoped_lock lock(lock_);
+    stopping_ = true;
+    looking_ += static_cast<int>(sleepers_.size());
+    for (Sleeper* sleeper : sleepers_) wake(*sleeper);
+    sleepers_.clear();
+    workers.swap(workers_);
+  }
+  for (std::thread& worker : workers) {
+    // Each worker holds a reference, so this one can outlive the call.
+    if (worker.get_id() == std::this_thread::get_id()) {
+      worker.detach();
+    } else {
+      worker.join();
+    }
+  }
+}
+
+}  // namespace tactor

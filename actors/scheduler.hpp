@@ -1,0 +1,143 @@
+#pragma once
+
+#include <tactor/kernel.hpp>
+
+#include <boost/container/small_vector.hpp>
+#include <caf/execution_unit.hpp>
+#include <caf/resumable.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "actors/spin_lock.hpp"
+#include "core/float_mode.hpp"
+
+namespace tactor {
+
+class ActorSystem;
+class Scheduler;
+class SharedLoop;
+
+/// What a blocking caller waits for, while it works.
+class Latch {
+ public:
+  bool is_open() const { return state_.load(std::memory_order_acquire) == State::Open; }
+
+ private:
+  friend class Scheduler;
+  enum class State : uint8_t { Closed, HasSlept, Open };
+  std::atomic<State> state_{State::Closed};
+};
+
+/// A thread's right to run actors, and the actors that it has made ready. Those stay with the
+/// thread, where a message is cheapest, until a kernel starts work that is long enough to share.
+class Seat final : public caf::execution_unit, public Workers {
+ public:
+  Seat(Scheduler& scheduler, bool is_worker);
+
+  Scheduler& scheduler() const { return *scheduler_; }
+  void exec_later(caf::resumable* job) override { ready_.push_back(job); }
+  void share(int64_t count, int64_t grain, int width, RangeBody body) override;
+
+ private:
+  friend class Scheduler;
+
+  Scheduler* scheduler_;
+  bool is_worker_;
+  boost::container::small_vector<caf::resumable*, 32> ready_;
+  /// Work done since this thread last gave the shared queue a turn.
+  int effort_ = 0;
+  FlushDenormals flush_;
+};
+
+/// Runs actors and the pieces of parallel loops, on its workers and on blocking callers alike.
+///
+/// A thread works only while it holds one of a fixed number of seats, so the budget is exact. An
+/// idle thread spins briefly, if the budget has room for that, and then sleeps. Workers start when
+/// they are first needed.
+class Scheduler : public std::enable_shared_from_this<Scheduler> {
+ public:
+  /// `actor_seats` threads may run actors at once. A parallel loop may bring in more, up to its
+  /// width.
+  explicit Scheduler(int actor_seats);
+  ~Scheduler();
+
+  int actor_seats() const { return actor_seats_; }
+  caf::actor_system& system() const;
+
+  /// Takes over one reference to `job`, unless the job ends as `done` and owns itself.
+  void enqueue(caf::resumable* job) { enqueue({&job, 1}); }
+
+  /// Has a worker call `callback`, outside any actor and holding no seat.
+  void post(std::function<void()> callback, const Seat* from);
+
+  /// Runs `first`, if given, and other ready work on this thread, until `latch` opens.
+  void work_until(Latch& latch, caf::resumable* first);
+  void open(Latch& latch);
+
+  /// Lets the workers finish what is posted, and waits for them. A worker may call it.
+  void stop();
+
+  /// Whether the calling thread is a worker of any scheduler.
+  static bool on_worker();
+
+ private:
+  friend class Seat;
+
+  struct Sleeper {
+    /// Null for a worker.
+    const Latch* latch = nullptr;
+    std::mutex mutex;
+    std::condition_variable alarm;
+    bool woken = false;
+  };
+
+  void enqueue(std::span<caf::resumable* const> jobs);
+  caf::resumable* dequeue();
+  void share(SharedLoop& loop);
+
+  bool take_seat(int limit);
+  void run_actors(caf::resumable* first, const Latch* latch);
+  bool help_with_loop();
+  bool run_callback();
+  void work(Latch* latch);
+
+  bool has_seat_work() const;
+  bool should_move_on(const Latch* latch) const;
+  bool look_for_work(const Latch* latch) const;
+  void sleep(Latch* latch);
+  void recruit();
+  void wake_or_start(std::unique_lock<SpinLock>& lock, bool workers_only);
+  static void wake(Sleeper& sleeper);
+
+  const int actor_seats_;
+  std::unique_ptr<ActorSystem> system_;
+
+  /// These are read without the lock. A thread that adds work and then sees nobody looking for it,
+  /// or stops looking and then sees work, wakes another: with sequential consistency, one of the
+  /// two sees the other.
+  alignas(64) std::atomic<int> seated_{0};
+  std::atomic<int> looking_{0};
+  std::atomic<int> queued_{0};
+  std::atomic<int> open_loops_{0};
+  std::atomic<int> posted_{0};
+  /// The seats that the latest parallel loop may fill.
+  std::atomic<int> budget_;
+  std::atomic<bool> stopping_{false};
+
+  alignas(64) SpinLock lock_;
+  std::deque<caf::resumable*> queue_;
+  std::vector<SharedLoop*> loops_;
+  std::deque<std::function<void()>> callbacks_;
+  std::vector<Sleeper*> sleepers_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace tactor

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "actors/actor.hpp"
+
+namespace tactor {
+
+/// Owns a variable's value. A reader gets a snapshot that shares its memory. An op that changes it
+/// borrows the value itself for one firing, and other claims wait until it is back.
+class VariableActor final : public Actor, public Resource {
+ public:
+  VariableActor(caf::actor_config& config, std::string variable_name, DType dtype)
+      : Actor(config, nullptr), Resource(std::move(variable_name), dtype) {}
+
+  using Resource::name;
+
+  /// Adds a claim on the variable whose handle is input `input`. Throws if there is none.
+  static void add_claim(Firing& firing, int input, Access access);
+
+  /// Sends the firing round the variables that it claims, and then to its owner; or, if it has
+  /// none, to its run.
+  static void collect(std::unique_ptr<Firing> firing, Seat& seat);
+
+  /// Throws if a claim that needs a value found none.
+  static void check_initialized(const Firing& firing);
+
+  /// Gives a borrowed value back. It counts as a token of `tag`.
+  void repay(Tensor value, Tag* tag, Seat& seat);
+
+ private:
+  void handle(EnvelopePtr envelope, Seat& seat) noexcept override;
+  void serve(EnvelopePtr envelope, Seat& seat);
+
+  Tensor value_;
+  bool is_lent_ = false;
+  std::list<EnvelopePtr> parked_;
+};
+
+}  // namespace tactor

@@ -1,0 +1,4 @@
+find_package(ZLIB REQUIRED)
+
+add_executable(fashion_mnist fashion_mnist/main.cpp fashion_mnist/dataset.cpp)
+target_link_libraries(fashion_mnist PRIVATE tactor fmt::fmt ZLIB::ZLIB)

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/elementwise/broadcast.hpp"
+#include "kernels/elementwise/combiners.hpp"
+#include "kernels/elementwise/vector_math.hpp"
+#include "kernels/op.hpp"
+
+// Makes an elementwise op of a scalar formula: a function object without state, mostly a lambda.
+// A formula that takes one float more than its operands gets the op's float attribute.
+namespace tactor {
+
+inline constexpr double kCheap = kElementCost;
+inline constexpr double kCostly = 0.5;
+inline constexpr double kNotVectorized = 4;
+
+namespace detail {
+
+template <class Formula, class... Operands>
+auto evaluate(float parameter, const Operands&... operands) {
+  if constexpr (std::is_invocable_v<Formula, Operands...>) {
+    return Formula{}(operands...);
+  } else {
+    return Formula{}(operands..., parameter);
+  }
+}
+
+/// Compilers vectorise loops over bytes, but not over bools.
+template <class T>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+
+template <class Formula, class T, size_t... Index>
+void formula_loop(const void* const* inputs, void* output, int64_t count, float parameter) {
+  const std::array operands{static_cast<const Stored<T>*>(inputs[Index])...};
+  using Result = decltype(evaluate<Formula>(parameter, operands[Index][0]...));
+  // Arithmetic on small integers gives an int.
+  constexpr bool kNarrows = std::is_integral_v<T> && !std::is_same_v<Result, bool>;
+  using Out = Stored<std::conditional_t<kNarrows, T, Result>>;
+  auto* results = static_cast<Out*>(output);
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) {
+    results[i] = static_cast<Out>(evaluate<Formula>(parameter, operands[Index][i]...));
+  }
+}
+
+template <class Formula, class T, size_t... Index>
+ElementFunction::Loop loop_of(std::index_sequence<Index...> /*operands*/) {
+  return formula_loop<Formula, T, Index...>;
+}
+
+}  // namespace detail
+
+template <TypeSet Types, int Arity, class Formula>
+ElementFunction::Loop find_loop(DType dtype) {
+  return visit_type<Types - kHalves, ElementFunction::Loop>(dtype, []<class T>() {
+    return detail::loop_of<Formula, T>(std::make_index_sequence<Arity>());
+  });
+}
+
+struct ElementwiseOp {
+  /// A name alone means `Name(x: T) -> (y: T)`, or `Name(x: T, y: T) -> (z: T)`.
+  std::string signature;
+  std::string summary;
+  GradientRule gradient;
+  double cost = kCheap;
+  /// Beside T.
+  std::string attrs;
+  /// By default, the inputs broadcast.
+  ShapeRule shape;
+};
+
+OpSpec elementwise_spec(ElementwiseOp op, TypeSet types, int arity,
+                        ElementFunction::Loop (*find)(DType));
+
+template <TypeSet Types, int Arity, class Formula>
+OpSpec elementwise(ElementwiseOp op, Formula /*formula*/) {
+  return elementwise_spec(std::move(op), Types, Arity, find_loop<Types, Arity, Formula>);
+}
+template <TypeSet Types, class Formula>
+OpSpec unary(ElementwiseOp op, Formula formula) {
+  return elementwise<Types, 1>(std::move(op), formula);
+}
+template <TypeSet Types, class Formula>
+OpSpec binary(ElementwiseOp op, Formula formula) {
+  return elementwise<Types, 2>(std::move(op), formula);
+}
+
+/// The gradient rule of y = f(x), from f'(x).
+GradientRule derivative(Output (*slope)(const Output& x, const Output& y));
+
+/// The gradient rule of an op whose gradient is the op `name`, of (y, dy).
+GradientRule gradient_from_output(std::string name);
+
+/// What the gradient of z = f(x, y) is made from.
+struct Operands {
+  Output x;
+  Output y;
+  Output z;
+  Output dz;
+};
+using Partial = Output (*)(const Operands&);
+
+/// The gradient rule of a binary op, from its gradients before they are summed to their shapes.
+GradientRule partials(Partial for_x, Partial for_y);
+
+/// The shape rule of a binary op that does not broadcast.
+void equal_shapes(OpContext& c);
+
+}  // namespace tactor

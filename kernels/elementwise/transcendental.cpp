@@ -1,0 +1,210 @@
+#include <boost/math/special_functions/polygamma.hpp>
+
+#include <numbers>
+
+#include "kernels/elementwise/formula.hpp"
+
+namespace tactor {
+namespace {
+
+using In = const Output&;
+
+// The standard library has these two for real numbers only.
+constexpr auto kExpm1 = []<class T>(T x) {
+  if constexpr (ComplexElement<T>) {
+    const auto half_sine = std::sin(x.imag() / 2);
+    return T((std::expm1(x.real()) * std::cos(x.imag())) - (2 * half_sine * half_sine),
+             std::exp(x.real()) * std::sin(x.imag()));
+  } else {
+    return std::expm1(x);
+  }
+};
+
+constexpr auto kLog1p = []<class T>(T x) {
+  if constexpr (ComplexElement<T>) {
+    const T sum = T(1) + x;
+    return sum == T(1) ? x : std::log(sum) * (x / (sum - T(1)));
+  } else {
+    return std::log1p(x);
+  }
+};
+
+constexpr auto kPow = []<class T>(T base, T exponent) {
+  if constexpr (std::is_integral_v<T>) {
+    require(exponent >= 0, "an integer cannot be raised to a negative power: {} ^ {}", base,
+            exponent);
+    T result = 1;
+    for (; exponent > 0; exponent /= 2, base = Times{}(base, base)) {
+      if (exponent % 2 == 1) result = Times{}(result, base);
+    }
+    return result;
+  } else {
+    return std::pow(base, exponent);
+  }
+};
+
+namespace policies = boost::math::policies;
+using Quiet = policies::policy<
+    policies::domain_error<policies::ignore_error>, policies::pole_error<policies::ignore_error>,
+    policies::overflow_error<policies::ignore_error>,
+    policies::evaluation_error<policies::ignore_error>, policies::promote_double<false>>;
+
+constexpr auto kPolygamma = []<class T>(T order, T x) {
+  constexpr T kHighestOrder = 1000;
+  const bool is_pole = x <= 0 && x == std::floor(x);
+  if (is_pole || std::isnan(x) || !(order >= 0 && order <= kHighestOrder) ||
+      order != std::floor(order)) {
+    return std::numeric_limits<T>::quiet_NaN();
+  }
+  if (std::isinf(x)) return order == 0 ? x : T(0);
+  return static_cast<T>(
+      boost::math::polygamma(static_cast<int>(order), static_cast<double>(x), Quiet()));
+};
+
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+
+template <TypeSet Types = kInexact, class Formula>
+OpSpec function(const char* name, const char* summary, Formula formula,
+                Output (*slope)(In x, In y)) {
+  return unary<Types>({name, summary, derivative(slope), kCostly}, formula);
+}
+
+void register_exponentials(OpRegistry& ops) {
+  ops.add(function(
+      "Exp", "e to the power x.", [](auto x) { return std::exp(x); }, [](In, In y) { return y; }));
+  ops.add(
+      function("Expm1", "exp(x) - 1, accurate near 0.", kExpm1, [](In x, In) { return exp(x); }));
+  ops.add(function(
+      "Log", "The natural logarithm.", [](auto x) { return std::log(x); },
+      [](In x, In) { return reciprocal(x); }));
+  ops.add(function("Log1p", "log(1 + x), accurate near 0.", kLog1p,
+                   [](In x, In) { return reciprocal(1 + x); }));
+  ops.add(function<kFloats>(
+      "Erf", "The error function.", [](auto x) { return std::erf(x); },
+      [](In x, In) { return kErfSlope * exp(-square(x)); }));
+  ops.add(function<kFloats>(
+      "Erfc", "1 - erf(x).", [](auto x) { return std::erfc(x); },
+      [](In x, In) { return -kErfSlope * exp(-square(x)); }));
+  // std::lgamma writes a global.
+  constexpr auto kLgamma = []<class T>(T x) {
+    int sign = 0;
+    return static_cast<T>(lgamma_r(x, &sign));
+  };
+  ops.add(unary<kFloats>({"Lgamma", "log |gamma(x)|.",
+                          derivative([](In x, In) { return digamma(x); }), kNotVectorized},
+                         kLgamma));
+  ops.add(unary<kFloats>(
+      {"Digamma", "The derivative of lgamma.",
+       derivative([](In x, In) { return apply_op("Polygamma", {1, x}); }), 10 * kNotVectorized},
+      []<class T>(T x) { return kPolygamma(T(0), x); }));
+  ops.add(binary<kWideFloats>(
+      {"Polygamma(a: T, x: T) -> (z: T)", "The a-th derivative of digamma, at x.",
+       partials(nullptr,
+                [](const Operands& o) { return o.dz * apply_op("Polygamma", {o.x + 1, o.y}); }),
+       10 * kNotVectorized},
+      kPolygamma));
+}
+
+void register_trigonometry(OpRegistry& ops) {
+  ops.add(function(
+      "Sin", "The sine.", [](auto x) { return std::sin(x); }, [](In x, In) { return cos(x); }));
+  ops.add(function(
+      "Cos", "The cosine.", [](auto x) { return std::cos(x); }, [](In x, In) { return -sin(x); }));
+  ops.add(function(
+      "Tan", "The tangent.", [](auto x) { return std::tan(x); },
+      [](In, In y) { return 1 + square(y); }));
+  ops.add(function(
+      "Asin", "The inverse sine.", [](auto x) { return std::asin(x); },
+      [](In x, In) { return rsqrt(1 - square(x)); }));
+  ops.add(function(
+      "Acos", "The inverse cosine.", [](auto x) { return std::acos(x); },
+      [](In x, In) { return -rsqrt(1 - square(x)); }));
+  ops.add(function(
+      "Atan", "The inverse tangent.", [](auto x) { return std::atan(x); },
+      [](In x, In) { return reciprocal(1 + square(x)); }));
+  ops.add(function(
+      "Sinh", "The hyperbolic sine.", [](auto x) { return std::sinh(x); },
+      [](In x, In) { return cosh(x); }));
+  ops.add(function(
+      "Cosh", "The hyperbolic cosine.", [](auto x) { return std::cosh(x); },
+      [](In x, In) { return sinh(x); }));
+  ops.add(function(
+      "Asinh", "The inverse hyperbolic sine.", [](auto x) { return std::asinh(x); },
+      [](In, In y) { return reciprocal(cosh(y)); }));
+  ops.add(function(
+      "Acosh", "The inverse hyperbolic cosine.", [](auto x) { return std::acosh(x); },
+      [](In, In y) { return reciprocal(sinh(y)); }));
+  ops.add(function(
+      "Atanh", "The inverse hyperbolic tangent.", [](auto x) { return std::atanh(x); },
+      [](In x, In) { return reciprocal(1 - square(x)); }));
+  ops.add(binary<kFloats>(
+      {"Atan2(y: T, x: T) -> (z: T)", "The angle of the point (x, y).",
+       partials([](const Operands& o) { return o.dz * o.y / (square(o.x) + square(o.y)); },
+                [](const Operands& o) { return -o.dz * o.x / (square(o.x) + square(o.y)); }),
+       2 * kCostly},
+      [](auto y, auto x) { return std::atan2(y, x); }));
+}
+
+void register_roots(OpRegistry& ops) {
+  ops.add(unary<kInexact>({"Sqrt", "The square root.", gradient_from_output("SqrtGrad")},
+                          [](auto x) { return std::sqrt(x); }));
+  ops.add(unary<kInexact>({"Rsqrt", "1 / sqrt(x).", gradient_from_output("RsqrtGrad")},
+                          []<class T>(T x) { return T(1) / std::sqrt(x); }));
+  ops.add(binary<kInexact>(
+      {.signature = "SqrtGrad(y: T, dy: T) -> (z: T)",
+       .summary = "The gradient of Sqrt, from its result.",
+       .gradient = partials([](const Operands& o) { return -conj(o.dz / o.x) * o.z; },
+                            [](const Operands& o) { return 0.5 * o.dz / o.x; }),
+       .shape = equal_shapes},
+      []<class T>(T y, T dy) { return dy == T(0) ? dy : T(0.5) * dy / conjugate(y); }));
+  ops.add(binary<kInexact>(
+      {.signature = "RsqrtGrad(y: T, dy: T) -> (z: T)",
+       .summary = "The gradient of Rsqrt, from its result.",
+       .gradient = partials([](const Operands& o) { return -1.5 * o.dz * conj(o.y * square(o.x)); },
+                            [](const Operands& o) { return apply_op("RsqrtGrad", {o.x, o.dz}); }),
+       .shape = equal_shapes},
+      []<class T>(T y, T dy) {
+        return dy == T(0) ? dy : T(-0.5) * (dy * conjugate(y)) * conjugate(y * y);
+      }));
+}
+
+Output exponent_gradient(const Operands& o) {
+  // Where the base has no logarithm, the power does not vary smoothly with the exponent.
+  const Output has_log = kComplexes.contains(o.x.dtype()) ? not_equal(o.x, 0) : o.x > 0;
+  return o.dz * conj(o.z * log(where(has_log, o.x, 1)));
+}
+
+Output is_nonzero(In x) { return cast(not_equal(x, 0), x.dtype()); }
+
+void register_powers(OpRegistry& ops) {
+  ops.add(binary < kSigned |
+          kInexact >
+              ({"Pow", "x to the power y.",
+                partials([](const Operands& o) { return o.dz * conj(o.y * pow(o.x, o.y - 1)); },
+                         exponent_gradient),
+                2 * kCostly},
+               kPow));
+  ops.add(binary<kInexact>(
+      {"Xlogy", "x * log(y), but 0 where x is 0.",
+       partials([](const Operands& o) { return o.dz * conj(xlogy(is_nonzero(o.x), o.y)); },
+                [](const Operands& o) { return o.dz * conj(xdivy(o.x, o.y)); }),
+       kCostly},
+      []<class T>(T x, T y) { return x == T(0) ? x : x * std::log(y); }));
+  ops.add(binary<kInexact>(
+      {"Xlog1py", "x * log(1 + y), but 0 where x is 0.",
+       partials([](const Operands& o) { return o.dz * conj(xlog1py(is_nonzero(o.x), o.y)); },
+                [](const Operands& o) { return o.dz * conj(xdivy(o.x, o.y + 1)); }),
+       kCostly},
+      []<class T>(T x, T y) { return x == T(0) ? x : x * kLog1p(y); }));
+}
+
+}  // namespace
+
+void register_transcendental_ops(OpRegistry& ops) {
+  register_exponentials(ops);
+  register_trigonometry(ops);
+  register_roots(ops);
+  register_powers(ops);
+}
+
+}  // namespace tactor

@@ -1,0 +1,82 @@
+#include "kernels/linalg/gemm.hpp"
+
+#include <dnnl.h>
+
+#include <Eigen/Core>
+
+#include "core/check.hpp"
+#include "kernels/dnnl_thread.hpp"
+
+namespace tactor {
+namespace {
+
+template <class T, int Order>
+using MatrixView = Eigen::Map<const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Order>, 0,
+                              Eigen::OuterStride<>>;
+
+template <class T, int OrderA, int OrderB>
+void multiply(const Gemm& gemm, const void* a, const void* b, void* c) {
+  using Result = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  Eigen::Map<Result, 0, Eigen::OuterStride<>>(static_cast<T*>(c), gemm.m, gemm.n,
+                                              Eigen::OuterStride<>(gemm.c_stride))
+      .noalias() = MatrixView<T, OrderA>(static_cast<const T*>(a), gemm.m, gemm.k,
+                                         Eigen::OuterStride<>(gemm.a_stride)) *
+                   MatrixView<T, OrderB>(static_cast<const T*>(b), gemm.k, gemm.n,
+                                         Eigen::OuterStride<>(gemm.b_stride));
+}
+
+template <class T>
+void eigen_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
+  using Eigen::ColMajor;
+  using Eigen::RowMajor;
+  if (gemm.transpose_a) {
+    (gemm.transpose_b ? multiply<T, ColMajor, ColMajor> : multiply<T, ColMajor, RowMajor>)(gemm, a,
+                                                                                           b, c);
+  } else {
+    (gemm.transpose_b ? multiply<T, RowMajor, ColMajor> : multiply<T, RowMajor, RowMajor>)(gemm, a,
+                                                                                           b, c);
+  }
+}
+
+/// For integers and complex numbers, whose products are too rare to be worth Eigen's compile time.
+template <class T>
+void plain_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
+  const auto* left = static_cast<const T*>(a);
+  const auto* right = static_cast<const T*>(b);
+  const int64_t b_step = gemm.transpose_b ? gemm.b_stride : 1;
+  for (int64_t i = 0; i < gemm.m; ++i) {
+    T* row = static_cast<T*>(c) + (i * gemm.c_stride);
+    std::fill_n(row, gemm.n, T(0));
+    for (int64_t p = 0; p < gemm.k; ++p) {
+      const T factor = left[gemm.transpose_a ? (p * gemm.a_stride) + i : (i * gemm.a_stride) + p];
+      const T* terms = right + (gemm.transpose_b ? p : p * gemm.b_stride);
+      for (int64_t j = 0; j < gemm.n; ++j) row[j] += factor * terms[j * b_step];
+    }
+  }
+}
+
+void float_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
+  constexpr int64_t kSmallestForDnnl = 16384;
+  if (gemm.m == 1 || gemm.n == 1 || gemm.m * gemm.k * gemm.n < kSmallestForDnnl) {
+    eigen_gemm<float>(gemm, a, b, c);
+    return;
+  }
+  const SingleThreadedDnnl single;
+  const dnnl_status_t status =
+      dnnl_sgemm(gemm.transpose_a ? 'T' : 'N', gemm.transpose_b ? 'T' : 'N', gemm.m, gemm.n, gemm.k,
+                 1, static_cast<const float*>(a), gemm.a_stride, static_cast<const float*>(b),
+                 gemm.b_stride, 0, static_cast<float*>(c), gemm.c_stride);
+  if (status != dnnl_success)
+    fail(Code::Internal, "oneDNN's sgemm failed with status {}", static_cast<int>(status));
+}
+
+}  // namespace
+
+GemmLoop find_gemm(DType dtype) {
+  if (dtype == DType::Float) return float_gemm;
+  if (dtype == DType::Double) return eigen_gemm<double>;
+  return visit_type < kIntegers | kComplexes,
+         GemmLoop > (dtype, []<class T>() { return plain_gemm<T>; });
+}
+
+}  // namespace tactor

@@ -1,0 +1,221 @@
+#include "kernels/linalg/gemm.hpp"
+#include "kernels/op.hpp"
+#include "kernels/strided.hpp"
+
+namespace tactor {
+namespace {
+
+/// MatMul transposes; the batched ops also conjugate.
+struct Form {
+  explicit Form(const Node& node) : is_batched(node.op_name != "MatMul") {
+    flip_a = node.attr<bool>(is_batched ? "adj_x" : "transpose_a");
+    flip_b = node.attr<bool>(is_batched ? "adj_y" : "transpose_b");
+  }
+
+  bool is_batched;
+  bool flip_a;
+  bool flip_b;
+};
+
+Shape batch_of(const Shape& shape) { return shape.slice(0, shape.rank() - 2); }
+
+void matmul_shape(OpContext& c) {
+  const Form form(c.node());
+  const Shape a = form.is_batched ? c.shape(0) : c.shape_of_rank(0, 2);
+  const Shape b = form.is_batched ? c.shape(1) : c.shape_of_rank(1, 2);
+  c.require_min_rank(0, 2);
+  c.require_min_rank(1, 2);
+  const auto refuse = [&](std::string_view problem) {
+    fail(Code::InvalidArgument, "{}: {} is {}{}, {} is {}{}", problem, c.input_name(0), a,
+         form.flip_a ? " transposed" : "", c.input_name(1), b, form.flip_b ? " transposed" : "");
+  };
+  if (!sizes_agree(a[form.flip_a ? -2 : -1], b[form.flip_b ? -1 : -2]))
+    refuse("inner dimensions differ");
+  const bool broadcasts = c.node().op_name != "BatchMatMul";
+  const std::optional<Shape> batch =
+      (broadcasts ? broadcast_shapes : merge_shapes)(batch_of(a), batch_of(b));
+  if (!batch) refuse("batch dimensions differ");
+  c.set_shape(0, concatenate(*batch, {a[form.flip_a ? -1 : -2], b[form.flip_b ? -2 : -1]}));
+}
+
+/// A batch of products, each cut into bands of rows or columns for the threads to share.
+class BatchedProduct {
+ public:
+  BatchedProduct(const OpContext& c, DType dtype)
+      : loop_(find_gemm(dtype)),
+        element_size_(static_cast<int64_t>(size_of(dtype))),
+        batch_(batch_of(c.output_shape()).dims()) {
+    const Form form(c.node());
+    const Shape& a = c.shape(0);
+    const Shape& b = c.shape(1);
+    gemm_ = {c.output_shape()[-2],
+             a[form.flip_a ? -2 : -1],
+             c.output_shape()[-1],
+             form.flip_a,
+             form.flip_b,
+             a[-1],
+             b[-1],
+             c.output_shape()[-1]};
+    a_strides_ = broadcast_strides(batch_of(a), batch_.size());
+    b_strides_ = broadcast_strides(batch_of(b), batch_.size());
+    count_ = Shape(batch_).size();
+    // A batch of matrices times one matrix is one tall product.
+    if (batch_of(b).size() == 1 && !form.flip_a) gemm_.m *= std::exchange(count_, 1);
+  }
+
+  void run(const KernelCall& call, const void* a, const void* b, void* c) const {
+    // Every band reads all of the other operand, so there are no more than the threads need, or
+    // than lets a cancelled run stop soon.
+    constexpr double kNanosecondsPerMultiply = 0.012;
+    constexpr double kShortestBand = 3e3;
+    constexpr double kLongestBand = 2e7;
+    constexpr int64_t kAlignment = 16;
+    const double cost =
+        30 + (kNanosecondsPerMultiply * static_cast<double>(std::max<int64_t>(gemm_.m, 4)) *
+              static_cast<double>(gemm_.k * gemm_.n));
+    const double for_threads =
+        std::min(static_cast<double>(ceil_div(call.threads(), count_)), cost / kShortestBand);
+    const auto wanted = static_cast<int64_t>(std::max({1.0, for_threads, cost / kLongestBand}));
+    const bool by_rows = gemm_.m >= gemm_.n;
+    const int64_t length = by_rows ? gemm_.m : gemm_.n;
+    const int64_t band =
+        wanted == 1 ? length : ceil_div(ceil_div(length, wanted), kAlignment) * kAlignment;
+    const int64_t bands = wanted == 1 ? 1 : ceil_div(length, band);
+    call.parallel_for(
+        count_ * bands, cost / static_cast<double>(bands), [&](int64_t first, int64_t last) {
+          for (int64_t item = first; item < last; ++item) {
+            const int64_t start = item % bands * band;
+            Gemm part = gemm_;
+            (by_rows ? part.m : part.n) = std::min(band, length - start);
+            run_part(part, item / bands, by_rows ? start : 0, by_rows ? 0 : start, a, b, c);
+          }
+        });
+  }
+
+ private:
+  void run_part(const Gemm& part, int64_t index, int64_t row, int64_t column, const void* a,
+                const void* b, void* c) const {
+    const int64_t in_a = (strided_offset(index, batch_, a_strides_) * gemm_.m * gemm_.k) +
+                         (row * (gemm_.transpose_a ? 1 : gemm_.a_stride));
+    const int64_t in_b = (strided_offset(index, batch_, b_strides_) * gemm_.k * gemm_.n) +
+                         (column * (gemm_.transpose_b ? gemm_.b_stride : 1));
+    const int64_t in_c = (((index * gemm_.m) + row) * gemm_.n) + column;
+    loop_(part, advance(a, in_a * element_size_), advance(b, in_b * element_size_),
+          advance(c, in_c * element_size_));
+  }
+
+  GemmLoop loop_;
+  int64_t element_size_;
+  Dims batch_;
+  Dims a_strides_;
+  Dims b_strides_;
+  int64_t count_;
+  Gemm gemm_;
+};
+
+Tensor conjugated(Tensor tensor) {
+  visit_type<kComplexes>(tensor.dtype(), [&]<class T>() {
+    for (T& value : tensor.mutable_values<T>()) value = std::conj(value);
+  });
+  return tensor;
+}
+
+Kernel matmul_kernel(const OpContext& c) {
+  const DType dtype = c.output_dtype();
+  if (c.shape(0).size() == 0) {
+    return [dtype, count = c.output_shape().size()](KernelCall& call) {
+      clear_elements(dtype, call.out(), count);
+    };
+  }
+  BatchedProduct product(c, dtype);
+  const Form form(c.node());
+  const bool conjugates = form.is_batched && kComplexes.contains(dtype);
+  if (!conjugates && c.dtype(0) == dtype && c.dtype(1) == dtype) {
+    return [product = std::move(product)](KernelCall& call) {
+      product.run(call, call.in(0), call.in(1), call.out());
+    };
+  }
+  return [=](KernelCall& call) {
+    Tensor a = call.input(0).cast(dtype);
+    Tensor b = call.input(1).cast(dtype);
+    if (conjugates && form.flip_a) a = conjugated(a);
+    if (conjugates && form.flip_b) b = conjugated(b);
+    product.run(call, a.data(), b.data(), call.out());
+  };
+}
+
+Output product(bool is_batched, const Input& a, const Input& b, bool flip_a, bool flip_b) {
+  if (is_batched) return apply_op("BatchMatMulV2", {a, b}, {{"adj_x", flip_a}, {"adj_y", flip_b}});
+  return apply_op("MatMul", {a, b}, {{"transpose_a", flip_a}, {"transpose_b", flip_b}});
+}
+
+void matmul_gradient(GradientContext& g) {
+  const Form form(g.node());
+  const Output dc = g.grad();
+  const auto operand = [&](int index) {
+    const Output value = cast(g.input(index), dc.dtype());
+    return form.is_batched ? value : conj(value);
+  };
+  const auto gradient = [&](int index, const Output& x, const Output& y, bool flip_x, bool flip_y) {
+    const Output full =
+        cast(product(form.is_batched, x, y, flip_x, flip_y), g.input(index).dtype());
+    return form.is_batched ? unbroadcast(full, g.input(index)) : full;
+  };
+  g.set(0, [&] {
+    return form.flip_a ? gradient(0, operand(1), dc, form.flip_b, true)
+                       : gradient(0, dc, operand(1), false, !form.flip_b);
+  });
+  g.set(1, [&] {
+    return form.flip_b ? gradient(1, dc, operand(0), true, form.flip_a)
+                       : gradient(1, operand(0), dc, !form.flip_a, false);
+  });
+}
+
+int rank_of_input(const Input& input) {
+  return input.output() ? input.output().shape().rank() : input.literal(input.dtype()).rank();
+}
+
+}  // namespace
+
+Output matmul(const Input& a, const Input& b, MatMulOptions options) {
+  const int rank_a = rank_of_input(a);
+  const int rank_b = rank_of_input(b);
+  if (std::max(rank_a, rank_b) <= 2 && std::min(rank_a, rank_b) >= 0) {
+    return product(false, a, b, options.transpose_a, options.transpose_b);
+  }
+  // The batched op conjugates what it transposes.
+  Graph graph = graph_of({a, b});
+  return product(true, options.transpose_a ? conj(graph.constant(a)) : a,
+                 options.transpose_b ? conj(graph.constant(b)) : b, options.transpose_a,
+                 options.transpose_b);
+}
+
+void register_matmul_ops(OpRegistry& ops) {
+  OpSpec spec{
+      .signature = "MatMul(a: T, b: T) -> (product: T)",
+      .attrs =
+          "transpose_a: bool = false; transpose_b: bool = false; T: numbers; grad_a: bool = false; "
+          "grad_b: bool = false",
+      .summary = "The product of two matrices.",
+      .traits = {.widens_halves = true},
+      .shape = matmul_shape,
+      .kernel = matmul_kernel,
+      .gradient = matmul_gradient,
+  };
+  ops.add(spec);
+  const std::string flags =
+      "adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false";
+  spec.attrs = "T: numbers; " + flags;
+  spec.signature = "BatchMatMul(x: T, y: T) -> (output: T)";
+  spec.summary = "The products of two batches of matrices.";
+  ops.add(spec);
+  spec.signature = "BatchMatMulV2(x: T, y: T) -> (output: T)";
+  spec.summary = "The products of two batches of matrices, which broadcast.";
+  ops.add(spec);
+  spec.signature = "BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout)";
+  spec.attrs = "Ta: numbers; Tb: numbers; Tout: numbers; " + flags;
+  spec.summary = "BatchMatMulV2, computed in the type of the output.";
+  ops.add(spec);
+}
+
+}  // namespace tactor

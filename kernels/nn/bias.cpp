@@ -1,0 +1,105 @@
+#include "kernels/elementwise/formula.hpp"
+#include "kernels/reduce/reduction.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr const char* kAttrs = "T: numbers; data_format: 'NHWC' | 'NCHW' = 'NHWC'";
+
+/// Counted from the end for channels last, so that it holds at an unknown rank.
+int channel_axis(const OpContext& c) {
+  return c.attr<std::string>("data_format") == "NCHW" ? 1 : -1;
+}
+
+void bias_shape(OpContext& c) {
+  c.require_min_rank(0, 2);
+  const int64_t channels = c.shape(0)[channel_axis(c)];
+  const int64_t biases = c.shape_of_rank(1, 1)[0];
+  require(sizes_agree(channels, biases), "bias is {}, but value, {}, has {} channels", c.shape(1),
+          c.shape(0), channels);
+  c.set_shape(0, c.shape(0).with(channel_axis(c), known_size(channels, biases)));
+}
+
+ElementFunction add_function(const OpContext& c) {
+  return {.loop = find_loop<kNumbers, 2, Plus>(c.dtype(0)), .cost = kCheap};
+}
+
+Kernel bias_kernel(const OpContext& c) {
+  Dims bias = c.shape(1).dims();
+  if (channel_axis(c) == 1) bias.resize(c.shape(0).rank() - 1, 1);
+  return broadcasting_kernel(c, add_function(c), {c.shape(0), bias});
+}
+
+Attrs format_of(const GradientContext& g) {
+  return {{"data_format", g.attr<std::string>("data_format")}};
+}
+
+Kernel bias_grad_kernel(const OpContext& c) {
+  const uint64_t others = ~(uint64_t{1} << normalize_axis(channel_axis(c), c.shape(0).rank()));
+  return [sum = Reduction(Fold::Sum, c.dtype(0), c.shape(0).dims(), others)](KernelCall& call) {
+    sum.run(call, call.in(0), call.out());
+  };
+}
+
+Kernel l2_loss_kernel(const OpContext& c) {
+  const int64_t count = c.shape(0).size();
+  return visit_type<kWideFloats, Kernel>(c.dtype(0), [&]<class T>() {
+    return [count, sum = Reduction(Fold::Sum, dtype_of<T>, {count}, 1)](KernelCall& call) {
+      Tensor terms = call.scratch(dtype_of<T>, {count});
+      std::ranges::transform(call.input(0).values<T>(), terms.mutable_values<T>().begin(),
+                             [](T x) { return x * x / 2; });
+      sum.run(call, terms.data(), call.out());
+    };
+  });
+}
+
+}  // namespace
+
+void register_bias_ops(OpRegistry& ops) {
+  ops.add({
+      .signature = "BiasAdd(value: T, bias: T) -> (output: T)",
+      .attrs = kAttrs,
+      .summary = "Adds a number to each channel.",
+      .traits = {.in_place = true, .widens_halves = true},
+      .shape = bias_shape,
+      .kernel = bias_kernel,
+      .gradient =
+          [](GradientContext& g) {
+            pass_gradient(g);
+            g.set(1, [&] { return apply_op("BiasAddGrad", {g.grad()}, format_of(g)); });
+          },
+      .element =
+          [](const OpContext& c) {
+            return channel_axis(c) == 1 ? ElementFunction{} : add_function(c);
+          },
+  });
+  ops.add({
+      .signature = "BiasAddGrad(out_backprop: T) -> (output: T)",
+      .attrs = kAttrs,
+      .summary = "The sum of each channel.",
+      .traits = {.widens_halves = true},
+      .shape =
+          [](OpContext& c) {
+            c.require_min_rank(0, 2);
+            c.set_shape(0, {c.shape(0)[channel_axis(c)]});
+          },
+      .kernel = bias_grad_kernel,
+      .gradient =
+          [](GradientContext& g) {
+            g.set(0, [&] {
+              return apply_op("BiasAdd", {zeros_like(g.input(0)), g.grad()}, format_of(g));
+            });
+          },
+  });
+  ops.add({
+      .signature = "L2Loss(t: T) -> (output: T)",
+      .attrs = "T: floats",
+      .summary = "Half the sum of squares.",
+      .traits = {.widens_halves = true},
+      .shape = [](OpContext& c) { c.set_shape(0, {}); },
+      .kernel = l2_loss_kernel,
+      .gradient = [](GradientContext& g) { g.set(0, [&] { return g.input(0) * g.grad(); }); },
+  });
+}
+
+}  // namespace tactor

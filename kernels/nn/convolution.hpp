@@ -1,0 +1,40 @@
+#pragma once
+
+#include <tactor/kernel.hpp>
+
+#include <cstdint>
+
+#include "kernels/nn/window.hpp"
+
+namespace tactor {
+
+/// A 2-D convolution relates three tensors. Each of its three ops computes one from the others.
+struct Convolution {
+  enum Role : uint8_t { Images, Filter, Result };
+
+  /// The other two are the op's inputs, each at the index of its Role.
+  Role computes;
+  bool channels_first;
+  int64_t batch;
+  Slide rows;
+  Slide columns;
+  int64_t groups;
+  /// Over all groups.
+  int64_t in_channels;
+  int64_t out_channels;
+
+  int64_t image_size() const { return rows.input * columns.input * in_channels; }
+  int64_t result_size() const { return rows.output * columns.output * out_channels; }
+  int64_t filter_size() const {
+    return rows.window * columns.window * in_channels / groups * out_channels;
+  }
+  /// Multiplications for one image.
+  double work() const {
+    return static_cast<double>(filter_size()) * static_cast<double>(rows.output * columns.output);
+  }
+};
+
+/// For float32, with no size 0. Empty if oneDNN cannot do it.
+Kernel dnnl_convolution(const Convolution& convolution, int threads);
+
+}  // namespace tactor

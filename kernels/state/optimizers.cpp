@@ -1,0 +1,253 @@
+#include <array>
+#include <cmath>
+
+#include "kernels/op.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr int kMaxVariables = 4;
+constexpr int kMaxScalars = 6;
+
+/// An update rule is a class template over the element type. It is made from the op's scalars, in
+/// their order, and its one flag; and it is called with a gradient, the variable and its slots.
+template <class T>
+using Scalars = std::array<T, kMaxScalars>;
+
+template <class T>
+struct Descent {
+  Descent(const Scalars<T>& s, bool /*flag*/) : rate(s[0]) {}
+  void operator()(T grad, T& var) const { var -= rate * grad; }
+  T rate;
+};
+
+template <class T>
+struct MomentumRule {
+  MomentumRule(const Scalars<T>& s, bool flag) : rate(s[0]), momentum(s[1]), nesterov(flag) {}
+  void operator()(T grad, T& var, T& accum) const {
+    accum = (accum * momentum) + grad;
+    var -= rate * (nesterov ? grad + (accum * momentum) : accum);
+  }
+  T rate, momentum;
+  bool nesterov;
+};
+
+template <class T>
+struct KerasMomentum : MomentumRule<T> {
+  using MomentumRule<T>::MomentumRule;
+  void operator()(T grad, T& var, T& accum) const {
+    accum = (accum * this->momentum) - (grad * this->rate);
+    var += this->nesterov ? (accum * this->momentum) - (grad * this->rate) : accum;
+  }
+};
+
+/// The first version has no epsilon, which is then 0.
+template <class T>
+struct AdagradRule {
+  AdagradRule(const Scalars<T>& s, bool flag) : rate(s[0]), epsilon(s[1]), accumulates(flag) {}
+  void operator()(T grad, T& var, T& accum) const {
+    accum += accumulates ? grad * grad : T(0);
+    var -= rate * grad / (std::sqrt(accum) + epsilon);
+  }
+  T rate, epsilon;
+  bool accumulates;
+};
+
+template <class T>
+struct RMSPropRule {
+  RMSPropRule(const Scalars<T>& s, bool /*flag*/)
+      : rate(s[0]), fresh(T(1) - s[1]), momentum(s[2]), epsilon(s[3]) {}
+  void operator()(T grad, T& var, T& mean_square, T& mom) const {
+    step(grad, var, T(0), mean_square, mom);
+  }
+  void operator()(T grad, T& var, T& mean, T& mean_square, T& mom) const {
+    mean += (grad - mean) * fresh;
+    step(grad, var, mean, mean_square, mom);
+  }
+  void step(T grad, T& var, T mean, T& mean_square, T& mom) const {
+    mean_square += ((grad * grad) - mean_square) * fresh;
+    mom = (mom * momentum) + (grad * rate / std::sqrt(mean_square - (mean * mean) + epsilon));
+    var -= mom;
+  }
+  T rate, fresh, momentum, epsilon;
+};
+
+template <class T>
+struct AdamRule {
+  AdamRule(const Scalars<T>& s, bool flag)
+      : rate(s[2] * std::sqrt(T(1) - s[1]) / (T(1) - s[0])),
+        beta1(s[3]),
+        beta2(s[4]),
+        epsilon(s[5]),
+        nesterov(flag) {}
+  void operator()(T grad, T& var, T& m, T& v) const {
+    m += (grad - m) * (T(1) - beta1);
+    v += ((grad * grad) - v) * (T(1) - beta2);
+    var -= (nesterov ? (grad * (T(1) - beta1)) + (beta1 * m) : m) * rate / (std::sqrt(v) + epsilon);
+  }
+  T rate, beta1, beta2, epsilon;
+  bool nesterov;
+};
+
+/// Which input is what, told from the op's signature.
+struct Roles {
+  explicit Roles(const OpContext& c) {
+    for (int i = 0; i < c.num_inputs(); ++i) {
+      const ArgDef& arg = c.node().op->inputs[i];
+      if (arg.access != Access::None) {
+        ++variables;
+      } else if (arg.name == "grad") {
+        grad = i;
+      } else if (arg.name == "indices") {
+        indices = i;
+      } else {
+        scalars.push_back(i);
+      }
+    }
+    for (const char* name : {"use_nesterov", "update_slots"}) {
+      if (c.node().op->find_attr(name) != nullptr) flag = c.attr<bool>(name);
+    }
+  }
+
+  int variables = 0;
+  int grad = 0;
+  std::optional<int> indices;
+  std::vector<int> scalars;
+  bool flag = false;
+};
+
+void apply_shape(OpContext& c) {
+  const Roles roles(c);
+  for (int slot = 1; slot < roles.variables; ++slot) c.common_shape(0, slot);
+  for (const int scalar : roles.scalars) c.shape_of_rank(scalar, 0);
+  if (roles.indices) {
+    c.require_min_rank(0, 1);
+    const Shape rows = c.shape(0).with(0, c.shape_of_rank(*roles.indices, 1)[0]);
+    require(c.shape(roles.grad).is_compatible(rows), "grad must be {}, but is {}", rows,
+            c.shape(roles.grad));
+  } else {
+    c.common_shape(0, roles.grad);
+  }
+  if (c.num_outputs() > 0) same_shape(c);
+}
+
+template <class Rule, class T, size_t... Slot>
+void apply_rule(Rule rule, const T* grad, std::array<T*, kMaxVariables> variables, int64_t offset,
+                int64_t count, std::index_sequence<Slot...> /*slots*/) {
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) rule(grad[i], variables[Slot][offset + i]...);
+}
+
+Dims checked_rows(const Tensor& indices, int64_t rows) {
+  Dims values = to_dims(indices);
+  for (int i = 0; i < values.size(); ++i) {
+    require(values[i] >= 0 && values[i] < rows, "indices[{}] = {} is not in [0, {})", i, values[i],
+            rows);
+  }
+  return values;
+}
+
+template <template <class> class Rule, int Variables>
+Kernel apply_kernel(const OpContext& c) {
+  return visit_type<kWideInexact, Kernel>(c.dtype(0), [&]<class T>() {
+    return [roles = Roles(c), shape = c.shape(0)](KernelCall& call) {
+      const Dims rows = roles.indices ? checked_rows(call.input(*roles.indices), shape[0]) : Dims();
+      Scalars<T> scalars{};
+      std::ranges::transform(roles.scalars, scalars.begin(), [&](int i) { return *call.in<T>(i); });
+      std::array<T*, kMaxVariables> variables{};
+      for (int i = 0; i < Variables; ++i) variables[i] = call.update<T>(i);
+      const auto apply = [&](int64_t from, int64_t to, int64_t count) {
+        apply_rule(Rule<T>(scalars, roles.flag), call.in<T>(roles.grad) + from, variables, to,
+                   count, std::make_index_sequence<Variables>());
+      };
+      if (roles.indices) {
+        const int64_t width = shape.size(1, shape.rank());
+        for (int i = 0; i < rows.size(); ++i) apply(i * width, rows[i] * width, width);
+        return;
+      }
+      constexpr int64_t kBlock = 256;
+      call.parallel_for(ceil_div(shape.size(), kBlock), kElementCost * Variables * kBlock,
+                        [&](int64_t first, int64_t last) {
+                          apply(first * kBlock, first * kBlock,
+                                std::min(last * kBlock, shape.size()) - (first * kBlock));
+                        });
+    };
+  });
+}
+
+struct Optimizer {
+  std::string name;
+  std::vector<std::string> variables;
+  /// With {} after grad, where the sparse form has its indices.
+  std::string inputs;
+  std::string attrs;
+  KernelFactory kernel;
+  bool has_sparse_form = false;
+  bool has_ref_form = true;
+};
+
+void add_form(OpRegistry& ops, const Optimizer& op, bool is_resource, bool is_sparse) {
+  std::string signature = fmt::format("{}{}Apply{}(", is_resource ? "Resource" : "",
+                                      is_sparse ? "Sparse" : "", op.name);
+  for (const std::string& variable : op.variables) {
+    signature += fmt::format("{}: update {}, ", variable, is_resource ? "resource" : "T");
+  }
+  signature += fmt::format(fmt::runtime(op.inputs), is_sparse ? ", indices: Tindices" : "");
+  ops.add({
+      .signature = signature + (is_resource ? ") -> ()" : ") -> (out: ref T)"),
+      .attrs = fmt::format("T: inexact; {}use_locking: bool = false; {}",
+                           is_sparse ? "Tindices: indices; " : "", op.attrs),
+      .summary = fmt::format("One step of {} on {}.", op.name,
+                             is_sparse ? "some rows of a variable" : "a variable"),
+      .traits = {.widens_halves = true},
+      .shape = apply_shape,
+      .kernel = op.kernel,
+  });
+}
+
+}  // namespace
+
+void register_optimizer_ops(OpRegistry& ops) {
+  constexpr const char* kNesterov = "use_nesterov: bool = false";
+  constexpr const char* kUpdateSlots = "update_slots: bool = true";
+  constexpr const char* kMomentum = "lr: T, grad: T{}, momentum: T";
+  constexpr const char* kRMSProp = "lr: T, rho: T, momentum: T, epsilon: T, grad: T{}";
+  const std::vector<Optimizer> optimizers{
+      {"GradientDescent", {"var"}, "alpha: T, grad: T", "", apply_kernel<Descent, 1>},
+      {"Momentum", {"var", "accum"}, kMomentum, kNesterov, apply_kernel<MomentumRule, 2>, true},
+      {"KerasMomentum",
+       {"var", "accum"},
+       kMomentum,
+       kNesterov,
+       apply_kernel<KerasMomentum, 2>,
+       false,
+       false},
+      {"Adagrad",
+       {"var", "accum"},
+       "lr: T, grad: T{}",
+       kUpdateSlots,
+       apply_kernel<AdagradRule, 2>,
+       true},
+      {"AdagradV2",
+       {"var", "accum"},
+       "lr: T, epsilon: T, grad: T",
+       kUpdateSlots,
+       apply_kernel<AdagradRule, 2>},
+      {"RMSProp", {"var", "ms", "mom"}, kRMSProp, "", apply_kernel<RMSPropRule, 3>, true},
+      {"CenteredRMSProp", {"var", "mg", "ms", "mom"}, kRMSProp, "", apply_kernel<RMSPropRule, 4>},
+      {"Adam",
+       {"var", "m", "v"},
+       "beta1_power: T, beta2_power: T, lr: T, beta1: T, beta2: T, epsilon: T, grad: T",
+       kNesterov,
+       apply_kernel<AdamRule, 3>},
+  };
+  for (const Optimizer& op : optimizers) {
+    for (const bool is_resource : {false, true}) {
+      if (!is_resource && !op.has_ref_form) continue;
+      add_form(ops, op, is_resource, false);
+      if (op.has_sparse_form) add_form(ops, op, is_resource, true);
+    }
+  }
+}
+
+}  // namespace tactor

@@ -1,0 +1,1 @@
+tactor_layer(runtime BELOW core wire kernels actors LIBRARIES Boost::headers)

@@ -1,0 +1,13 @@
+#pragma once
+
+// The whole public interface.
+#include <tactor/checkpoint.hpp>
+#include <tactor/gradients.hpp>
+#include <tactor/graph.hpp>
+#include <tactor/graph_io.hpp>
+#include <tactor/npy.hpp>
+#include <tactor/op_registry.hpp>
+#include <tactor/ops.hpp>
+#include <tactor/saver.hpp>
+#include <tactor/session.hpp>
+#include <tactor/train.hpp>

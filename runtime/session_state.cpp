@@ -1,0 +1,128 @@
+#include "runtime/session_state.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "core/check.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+constexpr size_t kMaxCachedPlans = 256;
+
+int thread_count(int asked, int otherwise, std::string_view option) {
+  require(asked >= 0 && asked <= kMaxThreads, "{} is {}, but must be in [0, {}]", option, asked,
+          kMaxThreads);
+  if (asked != 0) return asked;
+  return otherwise != 0 ? otherwise : available_cores();
+}
+
+/// Names are process-wide by their nature. The table owns nothing: a pool ends with its sessions.
+std::shared_ptr<ThreadPool> named_pool(const ThreadPoolOptions& options, int threads) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<ThreadPool>> pools;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(pools, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<ThreadPool> pool = pools[options.global_name].lock();
+  if (!pool) pools[options.global_name] = pool = std::make_shared<ThreadPool>(threads);
+  require(options.num_threads == 0 || pool->threads() == threads,
+          "thread pool '{}' is in use with {} threads, not {}", options.global_name,
+          pool->threads(), threads);
+  return pool;
+}
+
+std::vector<std::shared_ptr<ThreadPool>> make_pools(const SessionOptions& options) {
+  const int inter_op =
+      thread_count(options.inter_op_parallelism_threads, 0, "inter_op_parallelism_threads");
+  std::vector<std::shared_ptr<ThreadPool>> pools;
+  for (const ThreadPoolOptions& pool : options.session_inter_op_thread_pool) {
+    const int threads = thread_count(pool.num_threads, inter_op, "num_threads");
+    pools.push_back(pool.global_name.empty() ? std::make_shared<ThreadPool>(threads)
+                                             : named_pool(pool, threads));
+  }
+  if (pools.empty()) pools.push_back(std::make_shared<ThreadPool>(inter_op));
+  return pools;
+}
+
+}  // namespace
+
+void PreparedStep::check_feeds(const std::vector<Tensor>& feeds) const {
+  require(feeds.size() == plan_.feeds.size(), "the step has {} feeds, but got {} tensors",
+          plan_.feeds.size(), feeds.size());
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Tensor& value = feeds[i];
+    const TensorInfo& wanted = plan_.feeds[i].info();
+    const bool type_fits = wanted.dtype == DType::Invalid ? kValues.contains(value.dtype())
+                                                          : value.dtype() == wanted.dtype;
+    if (type_fits && value.shape().is_compatible(wanted.shape)) continue;
+    fail(Code::InvalidArgument, "{}: the feed must be {} {}, but is {} {}",
+         plan_.feeds[i].node().label(), wanted.dtype, wanted.shape, value.dtype(), value.shape());
+  }
+}
+
+PlanActors& PreparedStep::actors(SessionState& session, int pool) {
+  ThreadPool& threads = session.pool(pool);
+  OnPool& entry = on_pool_[pool];
+  std::call_once(entry.spawned, [&] { entry.actors = session.engine().spawn(plan_, threads); });
+  return *entry.actors;
+}
+
+void PendingCallbacks::add(int count) {
+  const std::scoped_lock lock(mutex_);
+  count_ += count;
+  if (count_ == 0) none_.notify_all();
+}
+
+void PendingCallbacks::wait_for_none() {
+  std::unique_lock lock(mutex_);
+  none_.wait(lock, [this] { return count_ == 0; });
+}
+
+SessionState::SessionState(Graph graph, const SessionOptions& options)
+    : graph_(std::move(graph)),
+      optimize_(options.optimize),
+      pools_(make_pools(options)),
+      engine_(*pools_[0],
+              thread_count(options.intra_op_parallelism_threads, 0, "intra_op_parallelism_threads"),
+              options.max_runs_in_flight) {
+  require(options.max_runs_in_flight > 0, "max_runs_in_flight is {}, but must be positive",
+          options.max_runs_in_flight);
+}
+
+ThreadPool& SessionState::pool(int index) const {
+  require(index >= 0 && index < std::ssize(pools_),
+          "inter_op_thread_pool is {}, but the session has {} pools", index, pools_.size());
+  return *pools_[index];
+}
+
+size_t SessionState::HashEnds::operator()(const StepEnds& ends) const {
+  size_t hash = ends.feeds.size();
+  for (const Output& feed : ends.feeds) boost::hash_combine(hash, &feed.node());
+  for (const Output& fetch : ends.fetches) boost::hash_combine(hash, &fetch.node());
+  for (const Operation& target : ends.targets) boost::hash_combine(hash, &target.node());
+  return hash;
+}
+
+std::shared_ptr<PreparedStep> SessionState::prepare(StepEnds ends) {
+  std::unique_lock lock(cache_mutex_);
+  auto entry = cache_.find(ends);
+  if (entry == cache_.end()) {
+    // Steps that are planned already need not wait for this one.
+    lock.unlock();
+    auto step =
+        std::make_shared<PreparedStep>(make_plan(ends, optimize_, engine_.scope()), pools_.size());
+    lock.lock();
+    if (cache_.size() >= kMaxCachedPlans) {
+      cache_.erase(
+          std::ranges::min_element(cache_, {}, [](const auto& of) { return of.second.last_use; }));
+    }
+    entry = cache_.try_emplace(std::move(ends), Cached{std::move(step)}).first;
+  }
+  entry->second.last_use = ++uses_;
+  return entry->second.step;
+}
+
+}  // namespace tactor

@@ -1,0 +1,26 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
+find_program(TACTOR_PYTHON python REQUIRED PATHS ${PROJECT_SOURCE_DIR}/.venv/bin NO_DEFAULT_PATH)
+
+add_library(test_support OBJECT support.cpp)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC tactor fmt::fmt Boost::unit_test_framework)
+# Tests do no heavy work of their own, and Boost.Test's macros are slow to optimise.
+target_compile_options(test_support PUBLIC -O0)
+
+# One program for each folder, from its files.
+foreach(folder core wire kernels actors runtime oracle)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support)
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
+endforeach()
+
+set(recordings ${CMAKE_CURRENT_BINARY_DIR}/recordings)
+add_test(NAME oracle_record
+  COMMAND ${TACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/oracle/record.py ${recordings})
+set_tests_properties(oracle_record PROPERTIES FIXTURES_SETUP recordings)
+set_tests_properties(oracle PROPERTIES
+  FIXTURES_REQUIRED recordings ENVIRONMENT TACTOR_RECORDINGS=${recordings})
+
+add_subdirectory(tools)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <tactor/ops.hpp>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace tactor::test {
+
+/// A function whose gradient is compared with finite differences, at seeded random inputs: once
+/// with their shapes known, and once with only their ranks.
+struct GradientCase {
+  std::string name;
+  /// One input for each.
+  std::vector<Shape> shapes;
+  std::function<Output(const std::vector<Output>& x)> build;
+  /// The range of the inputs.
+  double low = -1;
+  double high = 1;
+  DType dtype = DType::Double;
+};
+
+/// Between them, these must use every op that has a gradient.
+std::vector<GradientCase> array_gradient_cases();
+std::vector<GradientCase> math_gradient_cases();
+std::vector<GradientCase> nn_gradient_cases();
+
+}  // namespace tactor::test

@@ -1,0 +1,140 @@
+// Replays what record.py saw TensorFlow do, in every mode that the runtime has.
+#include <tactor/graph_io.hpp>
+#include <tactor/op_registry.hpp>
+#include <tactor/session.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "tests/support.hpp"
+
+namespace tactor::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Mode {
+  SessionOptions options;
+  bool blocks = true;
+  /// The graph is written out and read back first.
+  bool round_trips = false;
+};
+
+struct Case {
+  fs::path graph;
+  fs::path steps;
+};
+
+/// Those under $TACTOR_RECORDINGS whose path holds $TACTOR_ONLY.
+std::vector<Case> recorded_cases() {
+  const char* folder = std::getenv("TACTOR_RECORDINGS");
+  const char* only = std::getenv("TACTOR_ONLY");
+  BOOST_REQUIRE_MESSAGE(folder != nullptr, "TACTOR_RECORDINGS must name the output of record.py");
+  std::vector<Case> cases;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const std::string path = entry.path();
+    const size_t suffix = path.rfind(".graph.pb");
+    if (suffix == std::string::npos || (only != nullptr && path.find(only) == std::string::npos))
+      continue;
+    cases.push_back({path, path.substr(0, suffix) + ".steps.pb"});
+  }
+  std::ranges::sort(cases, {}, &Case::graph);
+  BOOST_REQUIRE(!cases.empty());
+  return cases;
+}
+
+template <class T>
+std::vector<T> list(const NodeDef& step, const char* name) {
+  const auto* values = std::get_if<std::vector<T>>(&step.attrs.at(name));
+  return values != nullptr ? *values : std::vector<T>();
+}
+
+template <class Ref>
+std::vector<Ref> names(const NodeDef& step, const char* name) {
+  const auto values = list<std::string>(step, name);
+  return {values.begin(), values.end()};
+}
+
+Verdict replay(const Session& session, const NodeDef& step, const Mode& mode) {
+  std::vector<Tensor> results;
+  const auto run = [&] {
+    const Step prepared =
+        session.prepare({names<TensorRef>(step, "feeds"), names<TensorRef>(step, "fetches"),
+                         names<OpRef>(step, "targets")});
+    const auto feeds = list<Tensor>(step, "feed_values");
+    results = mode.blocks ? prepared.run(feeds) : prepared.future(feeds).get();
+  };
+  if (const auto code = std::get<int64_t>(step.attrs.at("error")); code != 0)
+    return fails(run, static_cast<Code>(code));
+  try {
+    run();
+  } catch (const Error& error) {
+    Verdict verdict(false);
+    verdict.message() << error.what();
+    return verdict;
+  }
+  const auto expected = list<Tensor>(step, "expected");
+  BOOST_REQUIRE(results.size() == expected.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    Verdict verdict = matches(results[i], expected[i], std::get<float>(step.attrs.at("rtol")),
+                              std::get<float>(step.attrs.at("atol")));
+    if (!verdict) {
+      verdict.message() << " in " << list<std::string>(step, "fetches")[i];
+      return verdict;
+    }
+  }
+  return true;
+}
+
+void replay_all(const Mode& mode) {
+  const TemporaryFolder folder;
+  for (const Case& recorded : recorded_cases()) {
+    Graph graph(read_graph_def(recorded.graph));
+    if (mode.round_trips) {
+      write_graph_def(folder / "graph.pb", graph.to_graph_def());
+      graph = Graph(read_graph_def(folder / "graph.pb"));
+    }
+    const Session session(graph, mode.options);
+    for (const NodeDef& step : read_graph_def(recorded.steps).nodes) {
+      const Verdict verdict = replay(session, step, mode);
+      BOOST_CHECK_MESSAGE(verdict, recorded.graph.filename().string()
+                                       << ", " << step.name << ": " << verdict.message());
+    }
+  }
+}
+
+SessionOptions on_threads(int threads, bool optimize) {
+  return {.intra_op_parallelism_threads = threads,
+          .inter_op_parallelism_threads = threads,
+          .optimize = optimize};
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_CASE(with_defaults) { replay_all({}); }
+
+BOOST_AUTO_TEST_CASE(on_one_thread_after_a_round_trip) {
+  replay_all({.options = on_threads(1, true), .round_trips = true});
+}
+
+BOOST_AUTO_TEST_CASE(unoptimized_on_one_thread) { replay_all({.options = on_threads(1, false)}); }
+
+BOOST_AUTO_TEST_CASE(unoptimized_and_not_blocking_on_many_threads) {
+  replay_all({.options = on_threads(5, false), .blocks = false});
+}
+
+BOOST_AUTO_TEST_CASE(every_op_is_recorded) {
+  if (std::getenv("TACTOR_ONLY") != nullptr) return;
+  std::set<std::string> recorded;
+  for (const Case& one : recorded_cases()) {
+    for (const NodeDef& node : read_graph_def(one.graph).nodes) recorded.insert(node.op);
+  }
+  for (const OpDef* op : builtin_ops()->all()) {
+    BOOST_CHECK_MESSAGE(recorded.contains(op->name), op->name << " is in no recorded graph");
+  }
+}
+
+}  // namespace tactor::test
