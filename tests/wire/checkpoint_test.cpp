@@ -143,20 +143,24 @@ BOOST_AUTO_TEST_CASE(a_kill_at_any_moment_leaves_a_whole_one) {
     BOOST_REQUIRE(child >= 0);
     if (child == 0) {
       try {
-        for (int64_t number = last + 1;; ++number) write_checkpoint(prefix, generation(number));
+        write_checkpoint(prefix, generation(last + 1));
+        raise(SIGSTOP);  // On a busy machine, the kill could otherwise come before any save.
+        for (int64_t number = last + 2;; ++number) write_checkpoint(prefix, generation(number));
       } catch (const Error&) {
         _exit(1);
       }
     }
+    int status = 0;
+    waitpid(child, &status, WUNTRACED);
+    BOOST_REQUIRE(WIFSTOPPED(status));
+    kill(child, SIGCONT);
     std::this_thread::sleep_for(one_save * (random() % 300) / 100);
     kill(child, SIGKILL);
-    int status = 0;
     waitpid(child, &status, 0);
     BOOST_REQUIRE(WIFSIGNALED(status));
-    BOOST_REQUIRE_GE(whole_generation(), last);
+    BOOST_REQUIRE_GT(whole_generation(), last);
     last = whole_generation();
   }
-  BOOST_TEST(last > 0);
   write_checkpoint(prefix, generation(0));
   BOOST_TEST(is_tidy());
 }
