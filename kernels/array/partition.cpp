@@ -121,12 +121,15 @@ void register_partition_ops(OpRegistry& ops) {
        .shape = partition_rule,
        .kernel = partition_kernel,
        .gradient = partition_gradient});
-  ops.add({.signature = "DynamicStitch(indices: N*int32, data: N*T) -> (merged: T)",
-           .attrs = "N: int; T: values",
-           .summary = "Merges slices into the rows that their indices name. A later one wins.",
-           .shape = stitch_rule,
-           .kernel = stitch_kernel,
-           .gradient = stitch_gradient});
+  // The second leaves open which of two slices for one row wins, so one kernel serves both.
+  for (const char* name : {"DynamicStitch", "ParallelDynamicStitch"}) {
+    ops.add({.signature = fmt::format("{}(indices: N*int32, data: N*T) -> (merged: T)", name),
+             .attrs = "N: int; T: values",
+             .summary = "Merges slices into the rows that their indices name. A later one wins.",
+             .shape = stitch_rule,
+             .kernel = stitch_kernel,
+             .gradient = stitch_gradient});
+  }
 }
 
 }  // namespace tactor

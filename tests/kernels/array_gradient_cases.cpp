@@ -92,10 +92,11 @@ std::vector<GradientCase> index_cases() {
        [=](Inputs x) {
          return add_node("DynamicPartition", {x[0], table}, {{"num_partitions", 4}}).output(2);
        }},
-      {"DynamicStitch",
-       {{2, 3}, {3}},
-       [](Inputs x) { return apply_op("DynamicStitch", {{3, 0}, 1, x[0], x[1]}); }},
   };
+  for (const char* op : {"DynamicStitch", "ParallelDynamicStitch"}) {
+    cases.push_back(
+        {op, {{2, 3}, {3}}, [op](Inputs x) { return apply_op(op, {{3, 0}, 1, x[0], x[1]}); }});
+  }
   for (const std::string how : {"Update", "Add", "Sub", "Min", "Max"}) {
     const Tensor indices = ints({3, 1}, {3, 0, how == "Update" ? 1 : 3});
     const std::string op = "TensorScatter" + how;
