@@ -24,3 +24,9 @@ set_tests_properties(oracle PROPERTIES
   FIXTURES_REQUIRED recordings ENVIRONMENT TACTOR_RECORDINGS=${recordings})
 
 add_subdirectory(tools)
+
+add_test(NAME layout
+  COMMAND ${TACTOR_PYTHON} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_layout.py)
+set_tests_properties(layout PROPERTIES ENVIRONMENT TACTOR_BUILD=${PROJECT_BINARY_DIR})
+
+add_test(NAME demo COMMAND fashion_mnist ${CMAKE_CURRENT_BINARY_DIR}/checkpoints)

@@ -6,3 +6,7 @@ target_compile_definitions(tactor_cli PRIVATE TACTOR_VERSION="${PROJECT_VERSION}
 target_link_libraries(tactor_cli PRIVATE tactor fmt::fmt CLI11::CLI11)
 # CLI11 takes long to optimise, and runs once.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(op_reference op_reference.cpp)
+target_link_libraries(op_reference PRIVATE tactor)
+target_compile_options(op_reference PRIVATE -O0)

@@ -91,26 +91,36 @@ void register_rectifiers(OpRegistry& ops) {
       []<class T>(T dy, T x) { return dy / ((1 + std::abs(x)) * (1 + std::abs(x))); });
 }
 
+/// Unlike the other gradient ops, these two take the result already conjugated.
+GradientRule gradient_from_conjugate(const char* name) {
+  return [name](GradientContext& g) {
+    g.set(0, [&] { return apply_op(name, {conj(g.output()), g.grad()}); });
+  };
+}
+
 void register_sigmoids(OpRegistry& ops) {
   ops.add(unary<kInexact>(
-      {"Sigmoid", "1 / (1 + exp(-x)).", gradient_from_output("SigmoidGrad"), kCostly}, kSigmoid));
+      {"Sigmoid", "1 / (1 + exp(-x)).", gradient_from_conjugate("SigmoidGrad"), kCostly},
+      kSigmoid));
   ops.add(unary<kInexact>(
-      {"Tanh", "The hyperbolic tangent.", gradient_from_output("TanhGrad"), kCostly},
+      {"Tanh", "The hyperbolic tangent.", gradient_from_conjugate("TanhGrad"), kCostly},
       [](auto x) { return std::tanh(x); }));
   ops.add(binary<kInexact>(
       {.signature = "SigmoidGrad(y: T, dy: T) -> (z: T)",
        .summary = "The gradient of Sigmoid, from its result.",
-       .gradient = partials([](const Operands& o) { return o.dz * conj(o.y * (1 - 2 * o.x)); },
-                            [](const Operands& o) { return apply_op("SigmoidGrad", {o.x, o.dz}); }),
+       .gradient =
+           partials([](const Operands& o) { return o.dz * conj(o.y * (1 - 2 * o.x)); },
+                    [](const Operands& o) { return apply_op("SigmoidGrad", {conj(o.x), o.dz}); }),
        .shape = equal_shapes},
-      []<class T>(T y, T dy) { return dy * conjugate(y * (T(1) - y)); }));
+      []<class T>(T y, T dy) { return dy * y * (T(1) - y); }));
   ops.add(binary<kInexact>(
       {.signature = "TanhGrad(y: T, dy: T) -> (z: T)",
        .summary = "The gradient of Tanh, from its result.",
-       .gradient = partials([](const Operands& o) { return o.dz * -2 * conj(o.y * o.x); },
-                            [](const Operands& o) { return apply_op("TanhGrad", {o.x, o.dz}); }),
+       .gradient =
+           partials([](const Operands& o) { return o.dz * -2 * conj(o.y * o.x); },
+                    [](const Operands& o) { return apply_op("TanhGrad", {conj(o.x), o.dz}); }),
        .shape = equal_shapes},
-      []<class T>(T y, T dy) { return dy * conjugate(T(1) - (y * y)); }));
+      []<class T>(T y, T dy) { return dy * (T(1) - (y * y)); }));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from programs import FIXTURE, assert_same, fetch, fixture, samples, tactor, tf, write_graph
 
 

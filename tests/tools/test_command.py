@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from programs import TACTOR, assert_same, fetch, tactor, tf, write_graph
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from tensorflow.core.framework import full_type_pb2
+
 from programs import (
     assert_same,
     fetch,
@@ -13,7 +15,6 @@ from programs import (
     tf,
     write_graph,
 )
-from tensorflow.core.framework import full_type_pb2
 
 EXTENSIONS = ["pb", "pbtxt"]
 

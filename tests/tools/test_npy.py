@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from programs import NUMBER_TYPES, assert_same, fixture, sample, tf
 
 
