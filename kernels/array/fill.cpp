@@ -5,6 +5,7 @@
 #include "kernels/array/indexing.hpp"
 #include "kernels/array/rules.hpp"
 #include "kernels/array/views.hpp"
+#include "kernels/containers/variants.hpp"
 
 namespace tactor {
 namespace {
@@ -29,6 +30,11 @@ Kernel fill_with(const OpContext& c, const Tensor& value) {
   return [value, fill = plan_fill(value.dtype(), c.output_shape().size())](KernelCall& call) {
     fill.run(call, value.data(), call.out());
   };
+}
+
+Kernel zeros_like_kernel(const OpContext& c) {
+  if (c.dtype(0) == DType::Variant) return zero_variant;
+  return fill_with(c, Tensor::zeros(c.dtype(0), {}));
 }
 
 /// Counted in the arithmetic of T, as TensorFlow counts.
@@ -157,11 +163,11 @@ void register_fill_ops(OpRegistry& ops) {
              g.set(1, [&] { return reshape_like(reduce_sum(g.grad()), g.input(1)); });
            }});
   ops.add({.signature = "ZerosLike(x: T) -> (y: T)",
-           .attrs = "T: values",
-           .summary = "Zeros, or empty strings, in the type and shape of a tensor.",
+           .attrs = "T: values | variant",
+           .summary = "Zeros, or empty strings, in the type and shape of a tensor or a list.",
            .traits = {.in_place = true},
            .shape = same_shape,
-           .kernel = [](const OpContext& c) { return fill_with(c, Tensor::zeros(c.dtype(0), {})); },
+           .kernel = zeros_like_kernel,
            .gradient = no_gradient});
   ops.add({.signature = "OnesLike(x: T) -> (y: T)",
            .attrs = "T: numbers | bool",

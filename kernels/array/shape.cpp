@@ -87,24 +87,24 @@ Kernel gradient_args_kernel(const OpContext& c) {
 
 void register_shape_ops(OpRegistry& ops) {
   ops.add({.signature = "Shape(input: T) -> (output: out_type)",
-           .attrs = "T: values; out_type: indices = int32",
+           .attrs = "T: values | variant; out_type: indices = int32",
            .summary = "The sizes of a tensor.",
            .shape = shape_rule,
            .kernel = shape_kernel,
            .gradient = no_gradient});
   ops.add({.signature = "ShapeN(input: N*T) -> (output: N*out_type)",
-           .attrs = "N: int; T: values; out_type: indices = int32",
+           .attrs = "N: int; T: values | variant; out_type: indices = int32",
            .summary = "The sizes of each of several tensors.",
            .shape = shape_rule,
            .kernel = shape_kernel,
            .gradient = no_gradient});
   ops.add(with_measure({.signature = "Size(input: T) -> (output: out_type)",
-                        .attrs = "T: values; out_type: indices = int32",
+                        .attrs = "T: values | variant; out_type: indices = int32",
                         .summary = "The number of elements of a tensor.",
                         .gradient = no_gradient},
                        [](const Shape& shape) { return shape.size(); }));
   ops.add(with_measure({.signature = "Rank(input: T) -> (output: int32)",
-                        .attrs = "T: values",
+                        .attrs = "T: values | variant",
                         .summary = "The number of axes of a tensor.",
                         .gradient = no_gradient},
                        [](const Shape& shape) -> int64_t { return shape.rank(); }));

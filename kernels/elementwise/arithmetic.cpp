@@ -1,3 +1,4 @@
+#include "kernels/containers/variants.hpp"
 #include "kernels/elementwise/formula.hpp"
 
 namespace tactor {
@@ -102,6 +103,7 @@ void add_n_shape(OpContext& c) {
 }
 
 Kernel add_n_kernel(const OpContext& c) {
+  if (c.dtype(0) == DType::Variant) return add_variants;
   if (c.num_inputs() == 1) return forward_kernel(c);
   constexpr int64_t kTileBytes = 4096;
   const auto element = static_cast<int64_t>(size_of(c.dtype(0)));
@@ -143,8 +145,8 @@ void register_arithmetic_ops(OpRegistry& ops) {
       [](auto t, auto lowest, auto highest) { return Larger{}(Smaller{}(t, highest), lowest); }));
   ops.add({
       .signature = "AddN(inputs: N*T) -> (sum: T)",
-      .attrs = "N: int; T: numbers",
-      .summary = "The sum of tensors of one shape.",
+      .attrs = "N: int; T: numbers | variant",
+      .summary = "The sum of tensors of one shape, or of lists or optionals of them.",
       .traits = {.in_place = true, .widens_halves = true},
       .shape = add_n_shape,
       .kernel = add_n_kernel,
