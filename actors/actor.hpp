@@ -18,12 +18,16 @@ namespace tactor {
 /// The one message type of Tactor's actors.
 struct Envelope final : caf::mailbox_element {
   enum class Kind : uint8_t {
-    /// To a node: `signal` and `value`, for input `slot`.
+    /// To a node or a loop: `signal` and `value`, for input or port `slot`.
     Token,
     /// To a variable: `firing` needs its value. To a node: the firing has all that it claimed.
     Claims,
     /// To a variable: the `value` that it lent.
     Repayment,
+    /// To a node: the firing in `parking` can go on.
+    Wake,
+    /// To a loop: the iteration `tag` has no tokens left.
+    Drained,
   };
 
   Envelope(Kind what, Tag* of) : kind(what), tag(of) {}
@@ -40,6 +44,7 @@ struct Envelope final : caf::mailbox_element {
   Tag* tag;
   Tensor value;
   std::unique_ptr<Firing> firing;
+  Parking* parking = nullptr;
 };
 
 using EnvelopePtr = std::unique_ptr<Envelope>;

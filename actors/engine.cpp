@@ -4,7 +4,8 @@
 
 namespace tactor {
 
-ThreadPool::ThreadPool(int threads) : scheduler_(std::make_shared<Scheduler>(threads)) {}
+ThreadPool::ThreadPool(int threads, std::optional<uint64_t> shuffle_seed)
+    : scheduler_(std::make_shared<Scheduler>(threads, shuffle_seed)) {}
 
 ThreadPool::~ThreadPool() { scheduler_->stop(); }
 
@@ -22,7 +23,7 @@ StateScope& Engine::scope() const { return state_->scope; }
 std::shared_ptr<PlanActors> Engine::spawn(const Plan& plan, ThreadPool& pool) const {
   Scheduler& scheduler = pool.scheduler();
   auto actors = std::make_shared<PlanActors>(
-      PlanActors{&plan, &scheduler, {}, {}, Credits<Run>(state_->max_runs_in_flight)});
+      PlanActors{&plan, &scheduler, {}, {}, {}, Credits<Run>(state_->max_runs_in_flight)});
   std::vector<Actor*> addresses;
   addresses.reserve(plan.nodes.size());
   actors->nodes.reserve(plan.nodes.size());
@@ -30,6 +31,11 @@ std::shared_ptr<PlanActors> Engine::spawn(const Plan& plan, ThreadPool& pool) co
     actors->nodes.push_back(tactor::spawn<NodeActor>(scheduler, scheduler, node));
     addresses.push_back(actors->nodes.back().get());
   }
+  for (const PlanLoop& loop : plan.loops) {
+    actors->loops.push_back(tactor::spawn<LoopActor>(scheduler, scheduler, loop));
+    addresses.push_back(actors->loops.back().get());
+  }
+  for (const auto& loop : actors->loops) loop->connect(addresses);
   for (size_t i = 0; i < plan.nodes.size(); ++i) {
     actors->nodes[i]->connect(Router(plan.nodes[i].routes, addresses));
   }

@@ -21,7 +21,8 @@ struct PlanActors;
 /// A scheduler and its threads, which stop when this is destroyed.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);
+  /// With a `shuffle_seed`, ready actors run in a random order.
+  explicit ThreadPool(int threads, std::optional<uint64_t> shuffle_seed = {});
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
@@ -41,6 +42,7 @@ struct RunRequest {
   std::vector<Tensor> feeds;
   std::optional<std::chrono::steady_clock::time_point> deadline;
   std::stop_token cancel;
+  Tracer* tracer = nullptr;
 };
 
 /// Gets the fetches, or the error.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "actors/loop_actor.hpp"
 #include "actors/node_actor.hpp"
 #include "actors/run.hpp"
 #include "actors/session_scope.hpp"
@@ -15,6 +16,7 @@ struct PlanActors {
   const Plan* plan;
   Scheduler* scheduler;
   std::vector<ActorHandle<NodeActor>> nodes;
+  std::vector<ActorHandle<LoopActor>> loops;
   Router entry;
   /// Guarded by the engine's lock. Each plan has its own, so that a run that waits for another
   /// plan's run cannot hold the credit which that one needs.

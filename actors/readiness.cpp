@@ -48,7 +48,8 @@ bool Readiness::add(Entry& entry, int slot, Signal signal, Tensor&& value) const
   const bool is_live_data = slot != Route::kControl && signal == Signal::Live;
   if (!rule_.merges) {
     if (is_live_data) firing.inputs[slot] = std::move(value);
-    firing.signal = std::max(firing.signal, signal);
+    if (signal != Signal::Dead || !rule_.ignores_dead)
+      firing.signal = std::max(firing.signal, signal);
     return entry.missing_data + entry.missing_control == 0;
   }
   if (signal == Signal::Failed) firing.signal = signal;

@@ -18,6 +18,8 @@ class Readiness {
     int control_tokens = 0;
     /// Fire on the first live data token, once the control tokens are in, instead of on the last.
     bool merges = false;
+    /// Be live even if tokens are dead. Their inputs stay empty.
+    bool ignores_dead = false;
   };
 
   struct Outcome {

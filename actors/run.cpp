@@ -1,6 +1,7 @@
 #include "actors/run.hpp"
 
 #include "actors/engine_state.hpp"
+#include "actors/variable_actor.hpp"
 #include "core/check.hpp"
 
 namespace tactor {
@@ -11,7 +12,12 @@ Error deadline_error() { return {Code::DeadlineExceeded, "the run passed its dea
 }  // namespace
 
 void release_tokens(Tag& tag, int count, Seat& seat) {
-  if (tag.outstanding.fetch_sub(count, std::memory_order_acq_rel) == count) tag.run->drained(seat);
+  if (tag.outstanding.fetch_sub(count, std::memory_order_acq_rel) != count) return;
+  if (tag.loop != nullptr) {
+    tag.loop->send(std::make_unique<Envelope>(Envelope::Kind::Drained, &tag), seat);
+  } else {
+    tag.run->drained(seat);
+  }
 }
 
 Run::Run(EngineState& engine, PlanActors& actors, RunRequest request)
@@ -19,7 +25,8 @@ Run::Run(EngineState& engine, PlanActors& actors, RunRequest request)
       actors_(&actors),
       root_{.run = this},
       feeds_(std::move(request.feeds)),
-      results_(actors.plan->fetches.size()) {
+      results_(actors.plan->fetches.size()),
+      tracer_(request.tracer) {
   if (request.deadline) {
     if (*request.deadline <= DeadlineTimer::Clock::now()) fail(deadline_error());
     deadline_ = engine.timer.set(*request.deadline, [this] { cancel(deadline_error()); });
@@ -30,7 +37,13 @@ Run::Run(EngineState& engine, PlanActors& actors, RunRequest request)
 Scheduler& Run::scheduler() const { return *actors_->scheduler; }
 
 KernelEnvironment Run::environment(Seat& seat) const {
-  return {&seat, engine_->intra_op_threads, engine_->buffers.get(), &engine_->scope, &stopped_};
+  return {&seat,
+          engine_->intra_op_threads,
+          engine_->buffers.get(),
+          &engine_->scope,
+          &stopped_,
+          nullptr,
+          tracer_};
 }
 
 std::vector<Tensor> Run::wait() {
@@ -55,7 +68,21 @@ bool Run::admit() {
 }
 
 void Run::fail(Error error) {
-  if (!stopped_.exchange(true)) error_ = std::move(error);
+  if (stopped_.exchange(true)) return;
+  error_ = std::move(error);
+  const std::scoped_lock lock(parked_lock_);
+  for (Parking& parking : parked_) parking.wake(nullptr);
+}
+
+void Run::add_parked(Parking& parking) {
+  const std::scoped_lock lock(parked_lock_);
+  parked_.push_back(parking);
+  if (stopped_) parking.wake(nullptr);
+}
+
+void Run::remove_parked(Parking& parking) {
+  const std::scoped_lock lock(parked_lock_);
+  parked_.erase(parked_.iterator_to(parking));
 }
 
 bool Run::cancel_locked(Error error) {
@@ -89,7 +116,9 @@ void Run::drained(Seat& seat) {
 
 /// A fetched reference is read last, when every op that changes the variable has run.
 bool Run::read_fetched_variables(Seat& seat) {
-  const auto is_handle = [](const Tensor& result) { return result.dtype() == DType::Resource; };
+  const auto is_handle = [](const Tensor& result) {
+    return dynamic_cast<VariableHandle*>(result.object()) != nullptr;
+  };
   if (std::ranges::none_of(results_, is_handle)) return false;
   auto reads = std::make_unique<Firing>(Firing{.tag = &root_, .inputs = std::move(results_)});
   for (int i = 0; i < std::ssize(reads->inputs); ++i) {
@@ -114,6 +143,9 @@ void Run::check_results() {
     const Output& fetch = actors_->plan->fetches[i];
     require(static_cast<bool>(results_[i]),
             "cannot fetch '{}': it is in a branch that was not taken", fetch.node().name);
+    require(kValues.contains(results_[i].dtype()),
+            "cannot fetch '{}': a {} has no value outside its run", fetch.node().name,
+            results_[i].dtype());
     // The caller's memory is only promised until the run ends.
     if (results_[i].is_view()) results_[i] = results_[i].clone();
   }

@@ -10,6 +10,7 @@
 #include "actors/credits.hpp"
 #include "actors/deadline_timer.hpp"
 #include "actors/engine.hpp"
+#include "actors/parking.hpp"
 #include "actors/scheduler.hpp"
 #include "actors/token.hpp"
 
@@ -41,6 +42,10 @@ class Run final : public caf::resumable,
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
   KernelEnvironment environment(Seat& seat) const;
   void set_result(int index, Tensor value) { results_[index] = std::move(value); }
+
+  /// A parked firing is woken when the run stops.
+  void add_parked(Parking& parking);
+  void remove_parked(Parking& parking);
 
   /// The root tag has no tokens left.
   void drained(Seat& seat);
@@ -74,6 +79,10 @@ class Run final : public caf::resumable,
   std::optional<Error> error_;
   std::optional<DeadlineTimer::Ticket> deadline_;
   std::optional<std::stop_callback<OnCancel>> on_cancel_;
+
+  SpinLock parked_lock_;
+  boost::intrusive::list<Parking> parked_;
+  Tracer* tracer_ = nullptr;
 
   Latch ended_;
   RunCallback done_;

@@ -39,8 +39,11 @@ void Seat::share(int64_t count, int64_t grain, int width, RangeBody body) {
   scheduler_->share(loop);
 }
 
-Scheduler::Scheduler(int actor_seats)
-    : actor_seats_(actor_seats), system_(std::make_unique<ActorSystem>()), budget_(actor_seats) {}
+Scheduler::Scheduler(int actor_seats, std::optional<uint64_t> shuffle_seed)
+    : actor_seats_(actor_seats),
+      shuffler_(shuffle_seed),
+      system_(std::make_unique<ActorSystem>()),
+      budget_(actor_seats) {}
 
 Scheduler::~Scheduler() = default;
 
@@ -116,6 +119,7 @@ void Scheduler::run_actors(caf::resumable* first, const Latch* latch) {
       if (waiting != nullptr) ready.assign(1, waiting);
       if (ready.empty()) break;
     }
+    if (shuffler_) shuffle(seat);
     caf::resumable* job = ready.back();
     ready.pop_back();
     ++seat.effort_;
@@ -128,6 +132,18 @@ void Scheduler::run_actors(caf::resumable* first, const Latch* latch) {
   }
   --seated_;
   if (!ready.empty()) enqueue({ready.data(), ready.size()});
+}
+
+/// Puts a random ready actor first, and sometimes offers another to the other threads.
+void Scheduler::shuffle(Seat& seat) {
+  auto& ready = seat.ready_;
+  std::unique_lock lock(lock_);
+  const uint64_t draw = (*shuffler_)();
+  lock.unlock();
+  std::swap(ready.back(), ready[draw / 2 % ready.size()]);
+  if (draw % 2 == 0 || ready.size() == 1) return;
+  enqueue(ready.front());
+  ready.erase(ready.begin());
 }
 
 bool Scheduler::help_with_loop() {

@@ -12,6 +12,8 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <random>
 #include <span>
 #include <thread>
 #include <vector>
@@ -66,7 +68,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
   /// `actor_seats` threads may run actors at once. A parallel loop may bring in more, up to its
   /// width.
-  explicit Scheduler(int actor_seats);
+  Scheduler(int actor_seats, std::optional<uint64_t> shuffle_seed);
   ~Scheduler();
 
   int actor_seats() const { return actor_seats_; }
@@ -105,6 +107,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   bool take_seat(int limit);
   void run_actors(caf::resumable* first, const Latch* latch);
+  void shuffle(Seat& seat);
   bool help_with_loop();
   bool run_callback();
   void work(Latch* latch);
@@ -118,6 +121,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   static void wake(Sleeper& sleeper);
 
   const int actor_seats_;
+  /// Set if ready actors run in a random order. Guarded by the lock.
+  std::optional<std::minstd_rand> shuffler_;
   std::unique_ptr<ActorSystem> system_;
 
   /// These are read without the lock. A thread that adds work and then sees nobody looking for it,

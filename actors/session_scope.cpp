@@ -2,20 +2,27 @@
 
 #include <random>
 
+#include "actors/variable_actor.hpp"
 #include "core/check.hpp"
 
 namespace tactor {
 
 Tensor SessionScope::variable(const std::string& container, const std::string& name, DType dtype) {
+  Tensor handle = resource("variable", container, name, [&] {
+    return std::make_shared<VariableAddress>(name, dtype, spawn<VariableActor>(*scheduler_));
+  });
+  const DType held = VariableHandle::of(handle).dtype();
+  require(held == dtype, "variable '{}' holds {}, not {}", name, held, dtype);
+  return handle;
+}
+
+Tensor SessionScope::resource(std::string_view kind, const std::string& container,
+                              const std::string& name,
+                              const std::function<std::shared_ptr<Object>()>& make) {
   const std::scoped_lock lock(mutex_);
-  Entry& entry = variables_[{container, name}];
-  if (!entry.handle) {
-    entry.actor = spawn<VariableActor>(*scheduler_, name, dtype);
-    entry.handle = Tensor::scalar<Resource*>(entry.actor.get());
-  }
-  require(entry.actor->dtype() == dtype, "variable '{}' holds {}, not {}", name,
-          entry.actor->dtype(), dtype);
-  return entry.handle;
+  Tensor& handle = resources_[{std::string(kind), container, name}];
+  if (!handle) handle = Tensor::holding(DType::Resource, make());
+  return handle;
 }
 
 RandomStream& SessionScope::random_stream(const Node& node) {

@@ -3,10 +3,10 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <unordered_map>
-#include <utility>
 
-#include "actors/variable_actor.hpp"
+#include "actors/scheduler.hpp"
 
 namespace tactor {
 
@@ -16,17 +16,15 @@ class SessionScope final : public StateScope {
   SessionScope(Scheduler& scheduler) : scheduler_(&scheduler) {}
 
   Tensor variable(const std::string& container, const std::string& name, DType dtype) override;
+  Tensor resource(std::string_view kind, const std::string& container, const std::string& name,
+                  const std::function<std::shared_ptr<Object>()>& make) override;
   RandomStream& random_stream(const Node& node) override;
 
  private:
-  struct Entry {
-    ActorHandle<VariableActor> actor;
-    Tensor handle;
-  };
-
   Scheduler* scheduler_;
   std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, Entry> variables_;
+  /// By kind, container and name.
+  std::map<std::tuple<std::string, std::string, std::string>, Tensor> resources_;
   std::unordered_map<const Node*, RandomStream> random_streams_;
 };
 

@@ -4,12 +4,14 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 namespace tactor {
 
 class Actor;
 class Frame;
+class Parking;
 class Run;
 class VariableActor;
 
@@ -22,6 +24,8 @@ struct Tag {
   /// Null outside every loop.
   Frame* frame = nullptr;
   int64_t iteration = 0;
+  /// The frame's actor, which is told when the iteration is over.
+  Actor* loop = nullptr;
   /// Its tokens that are on their way or wait at a node. The tag is over when none is left.
   std::atomic<int64_t> outstanding{0};
 };
@@ -48,6 +52,9 @@ struct Firing {
   std::vector<Claim> claims;
   size_t claims_served = 0;
   Actor* owner = nullptr;
+
+  /// What it was woken with, if it had parked.
+  std::shared_ptr<Object> resumed_with;
 };
 
 }  // namespace tactor

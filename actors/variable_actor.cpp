@@ -9,15 +9,15 @@ namespace tactor {
 
 void VariableActor::add_claim(Firing& firing, int input, Access access) {
   const Tensor& handle = firing.inputs[input];
-  require(handle.dtype() == DType::Resource, "input {} must be a variable, but is {}", input,
-          handle);
-  Claim claim{static_cast<VariableActor*>(handle.item<Resource*>()), input, access, handle};
+  const auto* address = dynamic_cast<const VariableAddress*>(handle.object());
+  require(address != nullptr, "input {} must be a variable, but is {}", input, handle);
+  Claim claim{address->actor.get(), input, access, handle};
   // All firings visit variables in one order, so no two can each hold what the other waits for.
   // Within one variable, reads come before the loan, behind which they would wait for ever.
   const auto order = [](const Claim& of) { return std::pair(of.variable->id(), of.is_loan()); };
   const auto place = std::ranges::lower_bound(firing.claims, order(claim), {}, order);
   require(place == firing.claims.end() || order(*place) != order(claim) || !claim.is_loan(),
-          "it would change variable '{}' through two inputs", claim.variable->name());
+          "it would change variable '{}' through two inputs", address->name());
   firing.claims.insert(place, std::move(claim));
 }
 
@@ -32,11 +32,8 @@ void VariableActor::collect(std::unique_ptr<Firing> firing, Seat& seat) {
 void VariableActor::check_initialized(const Firing& firing) {
   for (const Claim& claim : firing.claims) {
     const bool needs_value = claim.access == Access::Read || claim.access == Access::Update;
-    if (needs_value && !firing.inputs[claim.input]) {
-      fail(Code::FailedPrecondition,
-           "variable '{}' is uninitialised: run its initializer or restore a checkpoint first",
-           claim.variable->name());
-    }
+    if (needs_value && !firing.inputs[claim.input])
+      VariableHandle::of(claim.handle).throw_uninitialized();
   }
 }
 

@@ -9,12 +9,9 @@ namespace tactor {
 
 /// Owns a variable's value. A reader gets a snapshot that shares its memory. An op that changes it
 /// borrows the value itself for one firing, and other claims wait until it is back.
-class VariableActor final : public Actor, public Resource {
+class VariableActor final : public Actor {
  public:
-  VariableActor(caf::actor_config& config, std::string variable_name, DType dtype)
-      : Actor(config, nullptr), Resource(std::move(variable_name), dtype) {}
-
-  using Resource::name;
+  explicit VariableActor(caf::actor_config& config) : Actor(config, nullptr) {}
 
   /// Adds a claim on the variable whose handle is input `input`. Throws if there is none.
   static void add_claim(Firing& firing, int input, Access access);
@@ -36,6 +33,14 @@ class VariableActor final : public Actor, public Resource {
   Tensor value_;
   bool is_lent_ = false;
   std::list<EnvelopePtr> parked_;
+};
+
+/// What the handles of a session's variables hold.
+struct VariableAddress final : VariableHandle {
+  VariableAddress(std::string name, DType dtype, ActorHandle<VariableActor> owner)
+      : VariableHandle(std::move(name), dtype), actor(std::move(owner)) {}
+
+  ActorHandle<VariableActor> actor;
 };
 
 }  // namespace tactor

@@ -1,2 +1,2 @@
-tactor_layer(core LIBRARIES Eigen3::Eigen)
+tactor_layer(core LIBRARIES Boost::headers Eigen3::Eigen)
 tactor_vectorize(elements.cpp)

@@ -4,7 +4,6 @@
 
 #include <bit>
 #include <new>
-#include <string>
 
 #include "core/buffer_pool.hpp"
 #include "core/check.hpp"
@@ -34,16 +33,9 @@ Buffer Buffer::allocate(size_t bytes, BufferPool* pool) {
   } else {
     const size_t capacity = BufferPool::capacity_for(total);
     buffer.block_ = new (pool->take(capacity)) Block;
-    buffer.block_->capacity = capacity;
+    buffer.block_->size = capacity;
     buffer.block_->pool = pool->shared_from_this();
   }
-  return buffer;
-}
-
-Buffer Buffer::allocate_strings(size_t count) {
-  Buffer buffer = allocate(count * sizeof(std::string), nullptr);
-  std::uninitialized_default_construct_n(static_cast<std::string*>(buffer.data()), count);
-  buffer.block_->strings = count;
   return buffer;
 }
 
@@ -55,9 +47,9 @@ void* Buffer::data() const {
 
 void Buffer::release() noexcept {
   if (!is_unique() && block_->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  if (block_->strings > 0) std::destroy_n(static_cast<std::string*>(data()), block_->strings);
+  if (block_->destroy != nullptr) block_->destroy(data(), block_->size);
   const std::shared_ptr<BufferPool> pool = std::move(block_->pool);
-  const size_t capacity = block_->capacity;
+  const size_t capacity = block_->size;
   std::destroy_at(block_);
   if (pool) {
     pool->give_back(block_, capacity);

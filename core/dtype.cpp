@@ -12,7 +12,7 @@ struct TypeName {
   std::string_view name;
 };
 
-constexpr std::array<TypeName, 17> kTypeNames{{
+constexpr std::array<TypeName, 18> kTypeNames{{
     {DType::Half, "float16"},
     {DType::BFloat16, "bfloat16"},
     {DType::Float, "float32"},
@@ -30,6 +30,7 @@ constexpr std::array<TypeName, 17> kTypeNames{{
     {DType::Bool, "bool"},
     {DType::String, "string"},
     {DType::Resource, "resource"},
+    {DType::Variant, "variant"},
 }};
 
 }  // namespace
@@ -60,7 +61,6 @@ std::string to_string(TypeSet types) {
 }
 
 size_t size_of(DType dtype) {
-  if (dtype == DType::Resource) return sizeof(void*);
   return visit_type<kValues, size_t>(dtype, []<class T>() { return sizeof(T); });
 }
 

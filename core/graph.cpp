@@ -38,28 +38,54 @@ void check_ref_inputs(const Node& node) {
   }
 }
 
+/// `source` as a control input of a node in the current context.
+const Node* reach(GraphState& state, const Node& source) {
+  Loop* loop = loop_of(state.context.scope);
+  if (loop_of(source.scope) == loop) return &source;
+  require(loop != nullptr && !loop->contains(source),
+          "'{}' is inside a loop, and cannot be waited for outside it", source.name);
+  // Only data enters a frame, so a constant that waits for the node stands in for it.
+  Output stand_in;
+  {
+    const BuildScope beside(state.shared_from_this(),
+                            {state.context.prefix, {&source}, source.scope});
+    stand_in = state.handle().constant(true);
+  }
+  return &loop->capture(stand_in).node();
+}
+
 /// Wires a new node into its graph's current context.
 void connect(Node& node, const std::vector<Input>& inputs) {
   GraphState& state = *node.graph;
   Graph graph = state.handle();
-  Branch* branch = state.context.branch;
-  bool follows_branch = false;
+  ControlScope* scope = state.context.scope;
+  Loop* loop = loop_of(scope);
+  bool follows_scope = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (const Output& output = inputs[i].output()) {
-      check_member(state, output.node());
-      node.inputs.push_back(branch != nullptr ? branch->capture(output) : output);
-      follows_branch = true;
+    if (Output input = inputs[i].output()) {
+      check_member(state, input.node());
+      if (scope != nullptr) input = scope->capture(input);
+      require(loop_of(input.node().scope) == loop,
+              "'{}' is inside a loop, and cannot be used outside it", input.name());
+      // An invariant is live even in the iteration that finds the condition false.
+      follows_scope |=
+          input.node().op == nullptr || input.node().op->traits.loop_role != LoopRole::Enter;
+      node.inputs.push_back(input);
     } else {
-      // The node itself waits, so its constants need not.
-      const BuildScope scope(state.shared_from_this(), {.prefix = node.name + "/"});
+      // The node itself waits, so its constants need only be in its frame.
+      const BuildScope beside(
+          state.shared_from_this(),
+          {.prefix = node.name + "/", .scope = loop != nullptr ? scope : nullptr});
       const std::string& name =
           node.op->input_arg(static_cast<int>(i), static_cast<int>(inputs.size())).name;
       node.inputs.push_back(add_constant(graph, inputs[i].literal(node.input_types[i]), name));
     }
   }
-  node.control_inputs = state.context.control_inputs;
-  node.branch = branch;
-  if (branch != nullptr && !follows_branch) node.control_inputs.push_back(branch->pivot);
+  for (const Node* control : std::vector(state.context.control_inputs))
+    node.control_inputs.push_back(reach(state, *control));
+  node.scope = scope;
+  if (scope != nullptr && !follows_scope && scope->pivot() != nullptr)
+    node.control_inputs.push_back(scope->pivot());
 }
 
 }  // namespace
@@ -147,8 +173,9 @@ Output Graph::constant(const Input& value, std::string_view name) {
 Variable Graph::variable(const Input& initial, std::string_view name, VariableOptions options) {
   const BuildScope outside(state_, {.prefix = state_->context.prefix});
   const Output value = constant(initial, "initial_value");
-  require(value.node().branch == nullptr,
-          "the initial value '{}' of a variable must not be built inside a cond", value.name());
+  require(value.node().scope == nullptr,
+          "the initial value '{}' of a variable must not be built inside a cond or loop",
+          value.name());
   const bool is_resource = options.kind == VariableKind::Resource;
   const Output handle =
       add(is_resource ? "VarHandleOp" : "VariableV2", {},
@@ -199,7 +226,7 @@ BuildScope Graph::control_dependencies(const std::vector<Operation>& before) {
 }
 
 BuildScope Graph::control_dependencies(std::nullopt_t /*none*/) {
-  return {state_, {.prefix = state_->context.prefix, .branch = state_->context.branch}};
+  return {state_, {.prefix = state_->context.prefix, .scope = state_->context.scope}};
 }
 
 BuildScope Graph::root_scope() { return {state_, {}}; }

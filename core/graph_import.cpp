@@ -5,6 +5,7 @@
 #include "core/check.hpp"
 #include "core/graph_state.hpp"
 #include "core/inference.hpp"
+#include "core/lower.hpp"
 
 namespace tactor {
 namespace {
@@ -12,10 +13,11 @@ namespace {
 /// The nodes of one GraphDef, on their way into a graph.
 class Importer {
  public:
-  Importer(GraphState& graph, const GraphDef& def) : graph_(&graph) {
+  Importer(GraphState& graph, const GraphDef& def, const Refusals& refused = {}) : graph_(&graph) {
     nodes_.reserve(def.nodes.size());
     by_name_.reserve(def.nodes.size());
     for (const NodeDef& node : def.nodes) declare(node, def.producer);
+    for (const auto& [name, error] : refused) nodes_[by_name_.at(name)->id]->problem = error;
     for (size_t i = 0; i < nodes_.size(); ++i) connect(*nodes_[i], def.nodes[i].inputs);
     order_ = sort();
     for (Node* node : order_) infer(*node);
@@ -86,8 +88,8 @@ class Importer {
     return node.id < std::ssize(nodes_) && nodes_[node.id].get() == &node;
   }
 
-  /// Inputs before their consumers. An unsupported op needs nothing inferred, so a loop through
-  /// one is no obstacle.
+  /// Inputs before their consumers, but for back edges. An unsupported op needs nothing inferred,
+  /// so a loop through one is no obstacle either.
   std::vector<Node*> sort() const {
     enum class Mark : uint8_t { Unseen, Open, Done };
     std::vector<Mark> marks(nodes_.size(), Mark::Unseen);
@@ -108,7 +110,7 @@ class Importer {
         if (node->op != nullptr && edge < data + node->control_inputs.size()) {
           const Node& source =
               edge < data ? node->inputs[edge].node() : *node->control_inputs[edge - data];
-          if (is_new(source)) enter(nodes_[source.id].get());
+          if (is_new(source) && !is_back_edge(source)) enter(nodes_[source.id].get());
         } else {
           marks[node->id] = Mark::Done;
           order.push_back(node);
@@ -137,7 +139,9 @@ class Importer {
     try {
       std::vector<InputType> types;
       for (const Output& input : node.inputs) {
-        const TensorInfo& info = Operation(input).output(input.index()).info();
+        if (!is_back_edge(input.node()) || input.index() != 0)
+          Operation(input).output(input.index());
+        const TensorInfo& info = input.info();
         types.push_back({info.dtype, info.held_dtype});
       }
       infer_types(node, types);
@@ -163,9 +167,17 @@ class Importer {
 }  // namespace
 
 void Graph::import(const GraphDef& def) {
-  Importer(*state_, def).commit();
-  // Serialised messages merge by concatenation.
-  state_->library += def.library;
+  const LoweringOptions options{
+      .earlier = &state_->library,
+      .is_taken = [&](std::string_view name) { return state_->find(name) != nullptr; }};
+  if (has_calls(def, ops(), options)) {
+    Refusals refused;
+    const GraphDef lowered = lower_functions(def, ops(), refused, options);
+    Importer(*state_, lowered, refused).commit();
+  } else {
+    Importer(*state_, def).commit();
+  }
+  state_->library.merge(def.library);
 }
 
 GraphDef Graph::to_graph_def() const {

@@ -2,32 +2,15 @@
 
 #include <tactor/graph.hpp>
 
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "core/control_scope.hpp"
+
 namespace tactor {
-
-/// One side of a `cond`, while it is built and afterwards.
-struct Branch {
-  /// Whether `node` was built in this branch, or in one inside it.
-  bool contains(const Node& node) const;
-  /// `value` as nodes of this branch see it: through a Switch if it comes from outside.
-  Output capture(const Output& value);
-
-  /// Where the `cond` itself stands.
-  BuildContext outer;
-  Output predicate;
-  /// The output of each Switch that this branch takes: 1 if it is the true one.
-  int side = 0;
-  /// Live when the branch is taken. Nodes that no Switch feeds wait for it.
-  const Node* pivot = nullptr;
-  std::map<std::pair<int, int>, Output> captured;
-};
 
 /// What the copies of a Graph share.
 struct GraphState : std::enable_shared_from_this<GraphState> {
@@ -49,11 +32,11 @@ struct GraphState : std::enable_shared_from_this<GraphState> {
   /// Only the thread that builds touches the rest.
   BuildContext context;
   std::unordered_map<std::string, int> name_uses;
-  std::deque<Branch> branches;
+  std::vector<std::unique_ptr<ControlScope>> scopes;
   std::optional<int64_t> seed;
   /// For the next random op that has no seed of its own.
   int64_t next_op_seed = 0;
-  std::string library;
+  FunctionLibrary library;
 };
 
 /// "node:1" or "node" taken apart.

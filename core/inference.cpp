@@ -84,7 +84,7 @@ bool is_zero(const AttrValue& value) {
 
 void check_type_allowed(const AttrDef& attr, DType dtype) {
   if (attr.allowed_types.contains(dtype)) return;
-  fail(kValues.contains(dtype) ? Code::InvalidArgument : Code::Unimplemented,
+  fail(kAny.contains(dtype) ? Code::InvalidArgument : Code::Unimplemented,
        "{} is {}, but must be one of {}", attr.name, dtype, to_string(attr.allowed_types));
 }
 
@@ -176,7 +176,8 @@ void set_output_types(Node& node) {
 }
 
 /// Shape arithmetic, done ahead so that later rules can use its results.
-void fold_small_integers(Node& node, std::span<const TensorInfo> inputs) {
+void fold_small_integers(const Node& node, std::span<const TensorInfo> inputs,
+                         std::span<TensorInfo> outputs) {
   constexpr int64_t kLargest = int64_t{2} * Shape::kMaxRank;
   const auto is_small = [](const TensorInfo& info) {
     return info.shape.is_known() && info.shape.size() <= kLargest;
@@ -186,19 +187,20 @@ void fold_small_integers(Node& node, std::span<const TensorInfo> inputs) {
     return !info.value && (kIndices | TypeSet{DType::Bool}).contains(info.dtype) && is_small(info);
   };
   const OpTraits& traits = node.op->traits;
-  if (traits.stateful || traits.routes || traits.merges || inputs.empty() || node.outputs.empty() ||
-      !std::ranges::all_of(inputs, is_known) || !std::ranges::all_of(node.outputs, is_wanted)) {
+  if (traits.stateful || traits.routes || traits.merges || traits.loop_role != LoopRole::None ||
+      inputs.empty() || outputs.empty() || !std::ranges::all_of(inputs, is_known) ||
+      !std::ranges::all_of(outputs, is_wanted)) {
     return;
   }
   std::vector<Tensor> values;
   for (const TensorInfo& input : inputs) values.push_back(input.value);
-  std::vector<Tensor> results(node.outputs.size());
+  std::vector<Tensor> results(outputs.size());
   try {
-    Specialization(node, values).run(values, results, {});
+    Specialization(node, std::span<const Tensor>(values)).run(values, results, {});
   } catch (const Error&) {
     return;  // A step that needs the node reports it.
   }
-  for (size_t i = 0; i < results.size(); ++i) node.outputs[i].value = std::move(results[i]);
+  for (size_t i = 0; i < results.size(); ++i) outputs[i].value = std::move(results[i]);
 }
 
 }  // namespace
@@ -211,18 +213,50 @@ void infer_types(Node& node, std::span<const InputType> inputs) {
   set_output_types(node);
 }
 
+std::vector<TensorInfo> typed_outputs(const Node& node) {
+  std::vector<TensorInfo> outputs(node.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].dtype = node.outputs[i].dtype;
+    outputs[i].is_ref = node.op->outputs.size() == 1 && node.op->outputs[0].is_ref;
+  }
+  return outputs;
+}
+
+std::vector<TensorInfo> infer_outputs(const Node& node, std::vector<TensorInfo> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i].dtype = node.input_types[i];
+  std::vector<TensorInfo> outputs = typed_outputs(node);
+  OpContext context(node, inputs, outputs);
+  node.op->shape(context);
+  fold_small_integers(node, inputs, outputs);
+  return outputs;
+}
+
+double estimate_cost(const Node& node, std::span<const TensorInfo> inputs,
+                     std::span<TensorInfo> outputs) {
+  constexpr double kLong = 1e6;
+  constexpr double kPerElement = 0.05;
+  const OpDef& op = *node.op;
+  if (!op.cost && !op.is_builtin) return kLong;
+  double elements = 0;
+  bool all_known = true;
+  for (const std::span<const TensorInfo> infos : {inputs, std::span<const TensorInfo>(outputs)}) {
+    for (const TensorInfo& info : infos) {
+      all_known &= info.shape.is_known();
+      elements += static_cast<double>(std::max<int64_t>(info.shape.size(), 0));
+    }
+  }
+  if (op.cost && all_known) return op.cost(OpContext(node, inputs, outputs));
+  const OpTraits& traits = op.traits;
+  const bool moves_nothing =
+      traits.identity || traits.routes || traits.merges || traits.loop_role != LoopRole::None;
+  return moves_nothing ? 0 : kPerElement * elements;
+}
+
 void infer_shapes(Node& node) {
   std::vector<TensorInfo> inputs;
   inputs.reserve(node.inputs.size());
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    inputs.push_back(node.inputs[i].info());
-    inputs.back().dtype = node.input_types[i];
-  }
-  std::vector<TensorInfo> outputs = node.outputs;
-  OpContext context(node, inputs, outputs);
-  node.op->shape(context);
-  node.outputs = std::move(outputs);
-  fold_small_integers(node, inputs);
+  for (const Output& input : node.inputs) inputs.push_back(input.info());
+  node.outputs = infer_outputs(node, std::move(inputs));
 }
 
 }  // namespace tactor

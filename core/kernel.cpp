@@ -4,9 +4,22 @@
 
 #include <algorithm>
 
+#include "core/check.hpp"
+#include "core/elements.hpp"
 #include "core/shape_math.hpp"
 
 namespace tactor {
+
+const VariableHandle& VariableHandle::of(const Tensor& tensor) {
+  const auto* handle = dynamic_cast<const VariableHandle*>(tensor.object());
+  require(handle != nullptr, "it needs a variable, but got {}", tensor);
+  return *handle;
+}
+
+void VariableHandle::throw_uninitialized() const {
+  fail(Code::FailedPrecondition,
+       "variable '{}' is uninitialised: run its initializer or restore a checkpoint first", name_);
+}
 
 void KernelCall::allocate(int index) {
   const TensorInfo& planned = planned_[index];
@@ -29,8 +42,14 @@ Tensor& KernelCall::make_exclusive(int input) {
 }
 
 void KernelCall::assign(int variable, int value) {
+  Tensor& old = inputs_[variable];
+  const Tensor& fresh = inputs_[value];
+  if (!fresh.is_exclusive() && old.is_exclusive() && old.shape() == fresh.shape()) {
+    copy_elements(old.dtype(), fresh.data(), old.mutable_data(), old.size());
+    return;
+  }
   // A fed tensor's owner may write to it later, through a span taken earlier.
-  inputs_[variable] = std::move(make_exclusive(value));
+  old = std::move(make_exclusive(value));
 }
 
 void KernelCall::share(int64_t count, double cost, RangeBody body) const {

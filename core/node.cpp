@@ -31,7 +31,8 @@ Graph Output::graph() const { return node().graph->handle(); }
 
 const TensorInfo& Output::info() const {
   static const TensorInfo kNothingKnown;
-  return node().op != nullptr ? node_->outputs[index_] : kNothingKnown;
+  // The source of a back edge has no outputs yet while its loop is imported.
+  return index_ < std::ssize(node().outputs) ? node_->outputs[index_] : kNothingKnown;
 }
 
 std::string Output::name() const { return fmt::format("{}:{}", node().name, index_); }
@@ -63,7 +64,7 @@ std::vector<Output> Operation::outputs() const {
 Output Variable::value() const {
   if (!is_resource()) return handle_;
   const BuildContext& context = handle_.node().graph->context;
-  if (snapshot_ && context.control_inputs.empty() && context.branch == nullptr) return snapshot_;
+  if (snapshot_ && context.control_inputs.empty() && context.scope == nullptr) return snapshot_;
   return apply_op("ReadVariableOp", {handle_});
 }
 

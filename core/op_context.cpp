@@ -41,6 +41,8 @@ Shape OpContext::common_shape(int first, int second) const {
 
 const Tensor* OpContext::value(int input) const {
   values_read_[input] = true;
+  if (requires_values_ && !inputs_[input].value)
+    throw Error(Code::Unavailable, "a value is unknown");
   return inputs_[input].value ? &inputs_[input].value : nullptr;
 }
 

@@ -58,7 +58,7 @@ DType parse_one_type(std::string_view name) {
 }
 
 TypeSet parse_types(std::string_view text) {
-  static constexpr std::array<std::pair<std::string_view, TypeSet>, 11> kSets{{
+  static constexpr std::array<std::pair<std::string_view, TypeSet>, 12> kSets{{
       {"indices", kIndices},
       {"signed", kSigned},
       {"unsigned", kUnsigned},
@@ -70,6 +70,7 @@ TypeSet parse_types(std::string_view text) {
       {"inexact", kInexact},
       {"numbers", kNumbers},
       {"values", kValues},
+      {"any", kAny},
   }};
   TypeSet types;
   while (!text.empty()) {
@@ -96,7 +97,7 @@ void parse_kind(std::string_view kind, AttrDef& attr) {
   }};
   if (const AttrValue* prototype = look_up(kKinds, kind)) {
     attr.prototype = *prototype;
-    attr.allowed_types = kValues | TypeSet{DType::Resource};
+    attr.allowed_types = kAny;
   } else if (kind.starts_with('\'')) {
     attr.prototype = std::string();
     while (!kind.empty()) attr.allowed_strings.push_back(unquote(take_until(kind, '|')));
@@ -212,6 +213,7 @@ const ArgDef& OpDef::input_arg(int index, int count) const {
 void OpRegistry::add(OpSpec spec) {
   OpDef op(std::move(spec));
   op.family = family_;
+  op.is_builtin = family_ != kCustomFamily;
   const std::string name = op.name;
   if (!ops_.try_emplace(name, std::move(op)).second) {
     fail(Code::AlreadyExists, "op {} is already registered", name);

@@ -22,6 +22,8 @@ std::string format_element(const T& value) {
     return fmt::format("{}", value);
   } else if constexpr (std::is_same_v<T, OpaqueAttr>) {
     return "<opaque>";
+  } else if constexpr (std::is_same_v<T, FunctionRef>) {
+    return fmt::format("function '{}'", value.name);
   } else {
     return to_string(value);
   }

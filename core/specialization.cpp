@@ -8,25 +8,26 @@
 namespace tactor {
 namespace {
 
-bool changes_variable(const ArgDef& arg) {
-  return arg.access == Access::Update || arg.access == Access::Write;
+bool changes_variable(const ArgDef& arg) { return is_loan(arg.access); }
+
+std::vector<TensorInfo> describe_all(std::span<const Tensor> tensors) {
+  std::vector<TensorInfo> infos(tensors.size());
+  std::ranges::transform(tensors, infos.begin(), describe);
+  return infos;
 }
 
-std::vector<TensorInfo> describe_inputs(const Node& node, std::span<const Tensor> inputs) {
+void check_types(const Node& node, std::span<const TensorInfo> inputs) {
   const auto count = static_cast<int>(inputs.size());
-  std::vector<TensorInfo> infos(count);
   for (int i = 0; i < count; ++i) {
-    const Tensor& input = inputs[i];
-    if (!input) continue;
     const DType expected = node.input_types[i];
-    const bool unread_ref = input.dtype() == DType::Resource && node.op->traits.forwards_refs;
-    if (expected != DType::Invalid && input.dtype() != expected && !unread_ref) {
-      fail(Code::InvalidArgument, "{} must be {}, but is {}", node.op->input_arg(i, count).name,
-           expected, input.dtype());
-    }
-    infos[i] = {.dtype = input.dtype(), .shape = input.shape(), .value = input};
+    const DType actual = inputs[i].dtype;
+    const bool is_unread_ref = actual == DType::Resource && node.op->traits.forwards_refs;
+    if (expected == DType::Invalid || actual == DType::Invalid || actual == expected ||
+        is_unread_ref)
+      continue;
+    fail(Code::InvalidArgument, "{} must be {}, but is {}", node.op->input_arg(i, count).name,
+         expected, actual);
   }
-  return infos;
 }
 
 bool widen_types(std::span<TensorInfo> infos) {
@@ -37,6 +38,7 @@ bool widen_types(std::span<TensorInfo> infos) {
     info.dtype = DType::Float;
     const bool keep = info.value && info.value.size() <= kLargestParameter;
     info.value = keep ? info.value.cast(DType::Float) : Tensor();
+    info.is_constant = false;
     widened = true;
   }
   return widened;
@@ -55,29 +57,33 @@ void allocate_outputs(KernelCall& call) {
 }  // namespace
 
 Specialization::Specialization(const Node& node, std::span<const Tensor> inputs, int threads)
+    : Specialization(node, describe_all(inputs), threads) {}
+
+Specialization::Specialization(const Node& node, std::vector<TensorInfo> inputs, int threads)
     : node_(&node),
       outputs_(node.outputs.size()),
       updates_(std::ranges::any_of(node.op->inputs, changes_variable)) {
   const OpDef& op = *node.op;
-  std::vector<TensorInfo> infos = describe_inputs(node, inputs);
+  check_types(node, inputs);
+  keys_.reserve(inputs.size());
+  for (const TensorInfo& input : inputs) keys_.push_back({input.dtype, input.shape, input.value});
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].dtype = node.outputs[i].dtype;
-  OpContext context(node, infos, outputs_, threads);
+  OpContext context(node, inputs, outputs_, threads);
+  context.require_values();
   op.shape(context);
-  // A rule that forwards an input has copied its value, which must not be kept alive.
-  for (TensorInfo& output : outputs_) output.value = {};
   if (has_nothing_to_compute(op.traits, outputs_)) {
     kernel_ = allocate_outputs;
   } else {
     if (op.traits.widens_halves) {
-      widens_ = widen_types(infos);
+      widens_ = widen_types(inputs);
       widens_ |= widen_types(outputs_);
     }
     kernel_ = op.kernel(context);
   }
-  keys_.reserve(inputs.size());
+  // No input may be kept alive, not even by a rule that forwarded it.
+  for (TensorInfo& output : outputs_) output.value = {};
   for (int i = 0; i < context.num_inputs(); ++i) {
-    keys_.push_back({inputs[i].dtype(), inputs[i].shape(),
-                     context.value_was_read(i) ? inputs[i].clone() : Tensor()});
+    keys_[i].value = context.value_was_read(i) ? keys_[i].value.clone() : Tensor();
   }
 }
 

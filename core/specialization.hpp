@@ -13,12 +13,20 @@ class Specialization {
  public:
   /// An input that is a variable is passed as its value.
   Specialization(const Node& node, std::span<const Tensor> inputs, int threads = 1);
+  /// From shapes that are all known. Throws if the op needs a value that is not.
+  Specialization(const Node& node, std::vector<TensorInfo> inputs, int threads);
 
   bool matches(std::span<const Tensor> inputs) const;
 
   /// Leaves the new values of updated variables in `inputs`.
   void run(std::span<Tensor> inputs, std::span<Tensor> outputs,
            const KernelEnvironment& environment) const;
+
+  /// As the kernel sees them, which is widened if the op widens halves.
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  bool widens() const { return widens_; }
+  /// Not null if the output is only a view of an input.
+  const ViewKernel* view() const { return widens_ ? nullptr : kernel_.target<ViewKernel>(); }
 
  private:
   struct InputKey {
@@ -48,5 +56,12 @@ class KernelCache {
   /// Most recent first.
   std::vector<std::unique_ptr<Specialization>> entries_;
 };
+
+inline TensorInfo describe(const Tensor& tensor) {
+  if (!tensor) return {};
+  return {.dtype = tensor.dtype(), .shape = tensor.shape(), .value = tensor};
+}
+
+inline bool is_loan(Access access) { return access == Access::Update || access == Access::Write; }
 
 }  // namespace tactor

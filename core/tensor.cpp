@@ -17,7 +17,7 @@ void require_known(const Shape& shape) {
 Tensor::Tensor(DType dtype, Shape shape, BufferPool* pool)
     : shape_(std::move(shape)), dtype_(dtype) {
   require_known(shape_);
-  buffer_ = dtype == DType::String ? Buffer::allocate_strings(size())
+  buffer_ = dtype == DType::String ? Buffer::construct<std::string>(size())
                                    : Buffer::allocate(size_in_bytes(), pool);
   data_ = buffer_.data();
 }
@@ -39,8 +39,18 @@ Tensor Tensor::view(DType dtype, Shape shape, const void* data) {
   return tensor;
 }
 
+Tensor Tensor::holding(DType dtype, std::shared_ptr<Object> object) {
+  require(kObjects.contains(dtype) && object != nullptr, "a tensor of {} cannot hold this", dtype);
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.buffer_ = Buffer::construct<std::shared_ptr<Object>>(1);
+  tensor.data_ = tensor.buffer_.data();
+  *static_cast<std::shared_ptr<Object>*>(tensor.data_) = std::move(object);
+  return tensor;
+}
+
 Tensor Tensor::clone(BufferPool* pool) const {
-  if (!*this) return {};
+  if (!kValues.contains(dtype_)) return *this;
   Tensor copy(dtype_, shape_, pool);
   copy_elements(dtype_, data_, copy.data_, size());
   return copy;
@@ -82,6 +92,7 @@ void Tensor::check_count(size_t count) const {
 bool identical(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
   if (a.data() == b.data() || a.size() == 0) return true;
+  if (!kValues.contains(a.dtype())) return a.object() == b.object();
   if (a.dtype() == DType::String) {
     return std::ranges::equal(a.values<std::string>(), b.values<std::string>());
   }

@@ -7,10 +7,12 @@ void register_builtin_ops(OpRegistry& ops) {
   register_source_ops(ops);
   register_identity_ops(ops);
   register_control_flow_ops(ops);
+  register_loop_ops(ops);
   register_check_ops(ops);
 
   ops.start_family("Variables and optimisers");
   register_variable_ops(ops);
+  register_mutex_ops(ops);
   register_optimizer_ops(ops);
 
   ops.start_family("Elementwise");
@@ -50,7 +52,14 @@ void register_builtin_ops(OpRegistry& ops) {
 
   ops.start_family("Random numbers");
   register_random_ops(ops);
-  ops.start_family("Custom");
+
+  ops.start_family("Lists and other containers");
+  register_list_ops(ops);
+  register_list_conversion_ops(ops);
+  register_optional_ops(ops);
+  register_tensor_array_ops(ops);
+  register_stack_ops(ops);
+  ops.start_family(OpRegistry::kCustomFamily);
 }
 
 }  // namespace tactor

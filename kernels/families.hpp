@@ -10,9 +10,11 @@ void register_builtin_ops(OpRegistry& ops);
 void register_source_ops(OpRegistry& ops);
 void register_identity_ops(OpRegistry& ops);
 void register_control_flow_ops(OpRegistry& ops);
+void register_loop_ops(OpRegistry& ops);
 void register_check_ops(OpRegistry& ops);
 
 void register_variable_ops(OpRegistry& ops);
+void register_mutex_ops(OpRegistry& ops);
 void register_optimizer_ops(OpRegistry& ops);
 
 void register_arithmetic_ops(OpRegistry& ops);
@@ -46,5 +48,11 @@ void register_pooling_ops(OpRegistry& ops);
 void register_batch_norm_ops(OpRegistry& ops);
 
 void register_random_ops(OpRegistry& ops);
+
+void register_list_ops(OpRegistry& ops);
+void register_list_conversion_ops(OpRegistry& ops);
+void register_optional_ops(OpRegistry& ops);
+void register_tensor_array_ops(OpRegistry& ops);
+void register_stack_ops(OpRegistry& ops);
 
 }  // namespace tactor

@@ -2,10 +2,19 @@
 
 namespace tactor {
 
-Kernel forward_kernel(const OpContext& /*c*/) {
+Kernel forward_kernel(const OpContext& c) {
+  if (c.num_outputs() == 1 && c.shape(0).is_known()) return ViewKernel{c.shape(0)};
   return [](KernelCall& call) {
     for (int i = 0; i < call.num_outputs(); ++i) call.set_output(i, call.input(i));
   };
+}
+
+std::string resource_name(const Node& node) {
+  const auto& shared_name = node.attr<std::string>("shared_name");
+  // TensorFlow 2 gives this name to everything that is not to be shared.
+  const bool is_anonymous =
+      shared_name.empty() || shared_name == "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  return is_anonymous ? node.name : shared_name;
 }
 
 Output gradient_shape(const Output& x, DType dtype) {

@@ -26,6 +26,12 @@ inline void same_shape(OpContext& c) { c.set_shape(0, c.shape(0)); }
 /// The kernel of an op whose outputs are its first inputs.
 Kernel forward_kernel(const OpContext& c);
 
+/// The cost rule of an op that reads no elements.
+inline double costs_nothing(const OpContext& /*c*/) { return 0; }
+
+/// The name under which a session keeps the state that `node` declares.
+std::string resource_name(const Node& node);
+
 /// The gradient rule of an op whose output is its first input.
 inline void pass_gradient(GradientContext& g) {
   g.set(0, [&] { return g.grad(); });

@@ -6,53 +6,109 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/check.hpp"
+#include "core/postorder.hpp"
+#include "runtime/loop_memory.hpp"
 
 namespace tactor {
 namespace {
 
 bool carries_gradient(const Output& tensor) {
   const TensorInfo& info = tensor.info();
-  return info.dtype == DType::Invalid ||
+  return info.dtype == DType::Invalid || info.dtype == DType::Variant ||
          kInexact.contains(info.dtype == DType::Resource ? info.held_dtype : info.dtype);
 }
 
-/// Reverse-mode differentiation over the nodes between some ys and some xs.
+Output zeros_for(const Output& tensor) {
+  return zeros_like(tensor.dtype() == DType::Resource ? apply_op("ReadVariableOp", {tensor})
+                                                      : tensor);
+}
+
+/// The loop built here whose result the node is, if it is one.
+Loop* loop_left_by(const Node& node) {
+  if (node.op == nullptr || node.op->traits.loop_role != LoopRole::Exit) return nullptr;
+  return loop_of(node.inputs[0].node().scope);
+}
+
+/// Reverse-mode differentiation over the nodes between some ys and some xs. A loop counts as one
+/// node, whose gradient is another loop.
 class Backpropagation {
  public:
-  Backpropagation(const std::vector<Output>& ys, const std::vector<Source>& xs) {
-    for (const Source& x : xs) sources_.insert(key(x.output));
-    std::vector<const Node*> upstream;
-    std::unordered_set<const Node*> seen;
-    const auto visit = [&](const Output& tensor) {
-      if (seen.insert(&tensor.node()).second) upstream.push_back(&tensor.node());
+  Backpropagation(const std::vector<Output>& ys, const std::vector<Output>& xs)
+      : graph_(ys[0].graph()) {
+    std::unordered_map<const Node*, std::vector<Output>> uses;
+    std::vector<const Node*> open;
+    for (const Output& y : ys) {
+      if (uses.try_emplace(&y.node()).second) open.push_back(&y.node());
+    }
+    while (!open.empty()) {
+      const Node& node = *open.back();
+      open.pop_back();
+      for (const Output& input : node.inputs) {
+        if (!carries_gradient(input)) continue;
+        const auto [entry, is_new] = uses.try_emplace(&input.node());
+        entry->second.emplace_back(node, input.index());
+        if (is_new) open.push_back(&input.node());
+      }
+    }
+    // Each use is a consumer, with the index of the output that it takes.
+    const auto follow = [&](const Node& node, std::optional<int> output) {
+      for (const Output& use : uses[&node]) {
+        if (output.value_or(use.index()) == use.index() && between_.insert(&use.node()).second)
+          open.push_back(&use.node());
+      }
     };
-    std::ranges::for_each(ys, visit);
-    for (size_t next = 0; next < upstream.size();)
-      std::ranges::for_each(upstream[next++]->inputs, visit);
-    // A node's inputs stand before it in its graph, unless it cannot run.
-    std::ranges::sort(upstream, {}, &Node::id);
-    for (const Node* node : upstream) {
-      const auto matters = [this](const Output& input) { return depends_on_source(input); };
-      if (node->op != nullptr && std::ranges::none_of(node->inputs, matters)) continue;
-      if (node->op == nullptr && !reaches_source(*node)) continue;
-      between_.push_back(node);
-      dependent_.insert(node);
+    for (const Output& x : xs) {
+      sources_.insert(key(x));
+      follow(x.node(), x.index());
+    }
+    while (!open.empty()) {
+      const Node& node = *open.back();
+      open.pop_back();
+      follow(node, std::nullopt);
     }
   }
 
   void add(const Output& tensor, const Output& gradient) {
-    if (gradient && depends_on_source(tensor)) terms_[key(tensor)].push_back(gradient);
+    if (gradient && matters(tensor)) terms_[key(tensor)].push_back(gradient);
   }
 
-  void run(Graph& graph) {
-    for (auto node = between_.rbegin(); node != between_.rend(); ++node) {
-      try {
-        differentiate(graph, **node);
-      } catch (const Error& error) {
-        throw error.within("the gradient of " + (*node)->label());
+  /// Goes back from `ends` through the nodes that are directly in `level`.
+  void run(const std::vector<Output>& ends, Loop* level) {
+    std::unordered_set<const Node*> starts;
+    if (level != nullptr) {
+      for (const Loop::Variable& variable : level->variables())
+        starts.insert(&variable.current.node());
+      starts.insert(level->invariants().begin(), level->invariants().end());
+    }
+    const auto visit = [&](const Output& tensor, const auto& add) {
+      const Node* node = &tensor.node();
+      if (!between_.contains(node) || starts.contains(node) || !carries_gradient(tensor)) return;
+      const Loop* loop = loop_left_by(*node);
+      add(loop != nullptr ? &loop->variables()[0].result.node() : node);
+    };
+    const auto needs = [&](const Node* node, const auto& add) {
+      const Loop* loop = loop_left_by(*node);
+      if (loop == nullptr) {
+        for (const Output& input : node->inputs) visit(input, add);
+        return;
+      }
+      for (const Loop::Variable& variable : loop->variables())
+        visit(variable.enter->inputs[0], add);
+      for (const Node* enter : loop->invariants()) visit(enter->inputs[0], add);
+    };
+    std::vector<const Node*> roots;
+    for (const Output& end : ends) visit(end, [&](const Node* node) { roots.push_back(node); });
+    // Only an imported loop has a cycle here, and its Exit has no gradient.
+    const std::vector<const Node*> order = postorder(roots, needs, [](const Node*) {});
+    for (auto node = order.rbegin(); node != order.rend(); ++node) {
+      if (Loop* loop = loop_left_by(**node)) {
+        differentiate(*loop);
+      } else {
+        differentiate(**node);
       }
     }
   }
@@ -68,45 +124,97 @@ class Backpropagation {
   using Key = std::pair<int, int>;
   static Key key(const Output& tensor) { return {tensor.node().id, tensor.index()}; }
 
-  bool depends_on_source(const Output& tensor) const {
+  bool matters(const Output& tensor) const {
     return carries_gradient(tensor) &&
-           (sources_.contains(key(tensor)) || dependent_.contains(&tensor.node()));
+           (sources_.contains(key(tensor)) || between_.contains(&tensor.node()));
   }
 
-  bool reaches_source(const Node& start) const {
-    std::vector<const Node*> open{&start};
-    std::unordered_set<const Node*> seen;
-    while (!open.empty()) {
-      const Node* node = open.back();
-      open.pop_back();
-      for (const Output& input : node->inputs) {
-        if (sources_.contains(key(input))) return true;
-        if (seen.insert(&input.node()).second) open.push_back(&input.node());
-      }
-    }
-    return false;
+  Output total_or_zeros(const Output& tensor) {
+    const Output sum = total(tensor);
+    return sum ? sum : zeros_for(tensor);
   }
 
-  void differentiate(Graph& graph, const Node& node) {
+  void differentiate(const Node& node) try {
     const auto first = terms_.lower_bound({node.id, 0});
     if (first == terms_.end() || first->first.first != node.id) return;
     if (node.problem) throw Error(*node.problem);
+    if (node.op->traits.loop_role != LoopRole::None)
+      fail(Code::Unimplemented, "gradients go only through loops that while_loop built");
     if (!node.op->gradient) fail(Code::Unimplemented, "the op has no gradient");
-    const BuildScope scope = graph.name_scope(node.op_name + "_grad");
+    const BuildScope scope = graph_.name_scope(node.op_name + "_grad");
     std::vector<Output> output_gradients;
     for (const Output& output : Operation(node).outputs())
       output_gradients.push_back(total(output));
     std::vector<bool> wanted;
-    for (const Output& input : node.inputs) wanted.push_back(depends_on_source(input));
+    for (const Output& input : node.inputs) wanted.push_back(matters(input));
     GradientContext context(node, std::move(output_gradients), std::move(wanted));
     node.op->gradient(context);
     for (size_t i = 0; i < node.inputs.size(); ++i)
       add(node.inputs[i], context.input_gradients()[i]);
+  } catch (const Error& error) {
+    throw error.within("the gradient of " + node.label());
   }
 
+  /// The backward loop runs as often as the forward one did. It carries the gradient of each loop
+  /// variable, and sums that of each invariant.
+  void differentiate(Loop& forward) {
+    std::vector<Loop::Variable> variables = forward.variables();
+    std::vector<const Node*> invariants = forward.invariants();
+    std::erase_if(variables, [&](const Loop::Variable& variable) {
+      return !between_.contains(variable.merge);
+    });
+    std::erase_if(invariants, [&](const Node* enter) { return !between_.contains(enter); });
+    if (std::ranges::none_of(variables, [&](const Loop::Variable& variable) {
+          return terms_.contains(key(variable.result));
+        }))
+      return;
+
+    const BuildScope names = graph_.name_scope("while_grad");
+    const Output count = count_iterations(forward);
+    std::vector<Output> initial{count};
+    std::vector<Shape> shapes{Shape()};
+    for (const Loop::Variable& variable : variables) {
+      initial.push_back(total_or_zeros(variable.result));
+      shapes.push_back(variable.merge->outputs[0].shape);
+    }
+    for (const Node* enter : invariants) {
+      initial.push_back(zeros_for(enter->inputs[0]));
+      shapes.push_back(enter->inputs[0].shape());
+    }
+    // If the forward loop was in a branch that was not taken, all of this one is dead too.
+    const BuildScope after = graph_.control_dependencies({identity(count)});
+    Loop& backward = Loop::open(
+        initial, shapes, [](const Outputs& values) { return values[0] > 0; },
+        forward.parallel_iterations());
+    remember_for(backward, forward);
+    const auto slot = [&](size_t index) { return backward.variables()[index + 1]; };
+    {
+      const BuildScope inside = backward.enter();
+      backward.set_next(0, backward.variables()[0].current - 1);
+      std::vector<Output> ends;
+      for (size_t i = 0; i < variables.size(); ++i) {
+        add(variables[i].next, slot(i).current);
+        ends.push_back(variables[i].next);
+      }
+      run(ends, &forward);
+      int next = 1;
+      for (const Loop::Variable& variable : variables)
+        backward.set_next(next++, total_or_zeros(variable.current));
+      for (const Node* enter : invariants) {
+        const Output sum = backward.variables()[next].current;
+        const Output term = total({*enter, 0});
+        backward.set_next(next++, term ? add_n({sum, term}) : sum);
+      }
+    }
+    for (size_t i = 0; i < variables.size(); ++i)
+      add(variables[i].enter->inputs[0], slot(i).result);
+    for (size_t i = 0; i < invariants.size(); ++i)
+      add(invariants[i]->inputs[0], slot(variables.size() + i).result);
+  }
+
+  Graph graph_;
   std::set<Key> sources_;
-  std::vector<const Node*> between_;
-  std::unordered_set<const Node*> dependent_;
+  std::unordered_set<const Node*> between_;
   std::map<Key, std::vector<Output>> terms_;
 };
 
@@ -118,12 +226,18 @@ std::vector<Output> gradients(const std::vector<Output>& ys, const std::vector<S
   require(grad_ys.empty() || grad_ys.size() == ys.size(), "gradients: {} ys, but {} grad_ys",
           ys.size(), grad_ys.size());
   Graph graph = ys[0].graph();
+  Loop* level = loop_of(ys[0].node().scope);
+  std::vector<Output> sources;
   for (const Source& x : xs) {
     require(graph.contains(x.output.node()), "gradients: '{}' belongs to another graph",
             x.output.name());
+    // Within a loop's body, the gradient is for this iteration's view of an outer tensor.
+    sources.push_back(level != nullptr ? level->capture(x.output) : x.output);
+    require(loop_of(sources.back().node().scope) == level,
+            "gradients: '{}' is inside a loop that the ys are outside of", x.output.name());
   }
   const BuildScope scope = graph.name_scope("gradients");
-  Backpropagation backpropagation(ys, xs);
+  Backpropagation backpropagation(ys, sources);
   for (size_t i = 0; i < ys.size(); ++i) {
     const Output& y = ys[i];
     require(kInexact.contains(y.dtype()), "gradients: '{}' is {}, which has no gradient", y.name(),
@@ -134,11 +248,9 @@ std::vector<Output> gradients(const std::vector<Output>& ys, const std::vector<S
             weight.dtype(), weight.shape());
     backpropagation.add(y, weight);
   }
-  backpropagation.run(graph);
-  std::vector<Output> results;
-  results.reserve(xs.size());
-  for (const Source& x : xs) results.push_back(backpropagation.total(x.output));
-  return results;
+  backpropagation.run(ys, level);
+  for (Output& source : sources) source = backpropagation.total(source);
+  return sources;
 }
 
 }  // namespace tactor

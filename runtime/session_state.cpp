@@ -40,35 +40,15 @@ std::vector<std::shared_ptr<ThreadPool>> make_pools(const SessionOptions& option
   std::vector<std::shared_ptr<ThreadPool>> pools;
   for (const ThreadPoolOptions& pool : options.session_inter_op_thread_pool) {
     const int threads = thread_count(pool.num_threads, inter_op, "num_threads");
-    pools.push_back(pool.global_name.empty() ? std::make_shared<ThreadPool>(threads)
-                                             : named_pool(pool, threads));
+    pools.push_back(pool.global_name.empty()
+                        ? std::make_shared<ThreadPool>(threads, options.shuffle_seed)
+                        : named_pool(pool, threads));
   }
-  if (pools.empty()) pools.push_back(std::make_shared<ThreadPool>(inter_op));
+  if (pools.empty()) pools.push_back(std::make_shared<ThreadPool>(inter_op, options.shuffle_seed));
   return pools;
 }
 
 }  // namespace
-
-void PreparedStep::check_feeds(const std::vector<Tensor>& feeds) const {
-  require(feeds.size() == plan_.feeds.size(), "the step has {} feeds, but got {} tensors",
-          plan_.feeds.size(), feeds.size());
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    const Tensor& value = feeds[i];
-    const TensorInfo& wanted = plan_.feeds[i].info();
-    const bool type_fits = wanted.dtype == DType::Invalid ? kValues.contains(value.dtype())
-                                                          : value.dtype() == wanted.dtype;
-    if (type_fits && value.shape().is_compatible(wanted.shape)) continue;
-    fail(Code::InvalidArgument, "{}: the feed must be {} {}, but is {} {}",
-         plan_.feeds[i].node().label(), wanted.dtype, wanted.shape, value.dtype(), value.shape());
-  }
-}
-
-PlanActors& PreparedStep::actors(SessionState& session, int pool) {
-  ThreadPool& threads = session.pool(pool);
-  OnPool& entry = on_pool_[pool];
-  std::call_once(entry.spawned, [&] { entry.actors = session.engine().spawn(plan_, threads); });
-  return *entry.actors;
-}
 
 void PendingCallbacks::add(int count) {
   const std::scoped_lock lock(mutex_);
@@ -112,8 +92,7 @@ std::shared_ptr<PreparedStep> SessionState::prepare(StepEnds ends) {
   if (entry == cache_.end()) {
     // Steps that are planned already need not wait for this one.
     lock.unlock();
-    auto step =
-        std::make_shared<PreparedStep>(make_plan(ends, optimize_, engine_.scope()), pools_.size());
+    auto step = std::make_shared<PreparedStep>(*this, ends);
     lock.lock();
     if (cache_.size() >= kMaxCachedPlans) {
       cache_.erase(

@@ -9,28 +9,9 @@
 #include <vector>
 
 #include "actors/engine.hpp"
-#include "runtime/planner.hpp"
+#include "runtime/prepared_step.hpp"
 
 namespace tactor {
-
-/// A plan, and its actors on each pool that has run it.
-class PreparedStep {
- public:
-  PreparedStep(Plan plan, size_t pools) : plan_(std::move(plan)), on_pool_(pools) {}
-
-  /// Throws unless `feeds` fit the tensors that they stand for.
-  void check_feeds(const std::vector<Tensor>& feeds) const;
-  PlanActors& actors(SessionState& session, int pool);
-
- private:
-  struct OnPool {
-    std::once_flag spawned;
-    std::shared_ptr<PlanActors> actors;
-  };
-
-  Plan plan_;
-  std::vector<OnPool> on_pool_;
-};
 
 /// Counts the runs whose callbacks have yet to return.
 class PendingCallbacks {
@@ -51,6 +32,8 @@ class SessionState {
 
   Graph& graph() { return graph_; }
   Engine& engine() { return engine_; }
+  bool optimizes() const { return optimize_; }
+  int pools() const { return static_cast<int>(pools_.size()); }
   /// Throws if there is none of this index.
   ThreadPool& pool(int index) const;
   const std::shared_ptr<PendingCallbacks>& pending_callbacks() const { return pending_; }

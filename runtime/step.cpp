@@ -7,7 +7,8 @@ namespace tactor {
 namespace {
 
 RunRequest make_request(const PreparedStep& step, FeedValues feeds, const RunOptions& options) {
-  RunRequest request{std::move(feeds).take(), options.deadline_from_now(), options.cancel};
+  RunRequest request{std::move(feeds).take(), options.deadline_from_now(), options.cancel,
+                     options.tracer};
   step.check_feeds(request.feeds);
   return request;
 }
@@ -22,8 +23,9 @@ std::optional<std::chrono::steady_clock::time_point> RunOptions::deadline_from_n
 }
 
 std::vector<Tensor> Step::run(FeedValues feeds, const RunOptions& options) const {
-  return session_->engine().run(step_->actors(*session_, options.inter_op_thread_pool),
-                                make_request(*step_, std::move(feeds), options));
+  RunRequest request = make_request(*step_, std::move(feeds), options);
+  PlanActors& actors = step_->actors(request.feeds, options.inter_op_thread_pool);
+  return session_->engine().run(actors, std::move(request));
 }
 
 void Step::start(FeedValues feeds, Callback done, const RunOptions& options) const {
@@ -46,8 +48,8 @@ void Step::start(FeedValues feeds, Callback done, const RunOptions& options) con
   RunRequest request;
   try {
     pool = &session.pool(options.inter_op_thread_pool);
-    actors = &self.step_->actors(session, options.inter_op_thread_pool);
     request = make_request(*self.step_, std::move(feeds), options);
+    actors = &self.step_->actors(request.feeds, options.inter_op_thread_pool);
   } catch (...) {
     Engine::post(*pool,
                  [finish = std::move(finish), error = Error::current()] { finish({}, error); });

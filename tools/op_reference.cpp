@@ -16,9 +16,10 @@ std::string code(const std::string& text) {
 std::string attributes(const tactor::OpDef& op) {
   using namespace tactor;
   const std::vector<std::pair<std::string, TypeSet>> sets{
-      {"values", kValues},   {"numbers", kNumbers},     {"reals", kReals},
-      {"inexact", kInexact}, {"integers", kIntegers},   {"floats", kFloats},
-      {"signed", kSigned},   {"complexes", kComplexes}, {"indices", kIndices}};
+      {"any", kAny},        {"values", kValues},   {"numbers", kNumbers},
+      {"reals", kReals},    {"inexact", kInexact}, {"integers", kIntegers},
+      {"floats", kFloats},  {"signed", kSigned},   {"complexes", kComplexes},
+      {"indices", kIndices}};
   std::string text;
   for (const AttrDef& attr : op.attr_defs) {
     text += (text.empty() ? "" : "; ") + attr.name;
@@ -59,6 +60,7 @@ accepts the op; for some, such as Floor, none flows through it.
 | inexact | floats, complexes |
 | numbers | reals, complexes |
 | values | numbers, bool, string |
+| any | values, resource, variant |
 )";
 
 }  // namespace

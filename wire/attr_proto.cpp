@@ -13,12 +13,26 @@ using List = proto::AttrValue::List;
 bool is_decodable(const proto::Tensor& tensor) { return is_value_type(tensor.dtype()); }
 
 bool is_decodable(const List& list) {
-  const auto sizes = {list.s_size(),    list.i_size(),     list.f_size(),     list.b_size(),
-                      list.type_size(), list.shape_size(), list.tensor_size()};
-  return list.func().empty() &&
-         std::ranges::count_if(sizes, [](int size) { return size > 0; }) <= 1 &&
+  const auto sizes = {list.s_size(),    list.i_size(),     list.f_size(),      list.b_size(),
+                      list.type_size(), list.shape_size(), list.tensor_size(), list.func_size()};
+  return std::ranges::count_if(sizes, [](int size) { return size > 0; }) <= 1 &&
          std::ranges::all_of(list.type(), is_dtype) &&
          std::ranges::all_of(list.tensor(), [](const auto& each) { return is_decodable(each); });
+}
+
+using wire::decode;
+using wire::encode;
+
+FunctionRef decode(proto::AttrValue::Call message) {
+  std::string name = message.name();
+  message.clear_name();
+  return {std::move(name), to_binary(message)};
+}
+
+proto::AttrValue::Call encode(const FunctionRef& function) {
+  auto message = from_rest<proto::AttrValue::Call>(function.rest);
+  message.set_name(function.name);
+  return message;
 }
 
 template <class T, class Field>
@@ -42,6 +56,7 @@ AttrValue decode_list(const List& list) {
   if (!list.type().empty()) return decode_each<DType>(list.type());
   if (!list.shape().empty()) return decode_each<Shape>(list.shape());
   if (!list.tensor().empty()) return decode_each<Tensor>(list.tensor());
+  if (!list.func().empty()) return decode_each<FunctionRef>(list.func());
   return decode_each<int64_t>(list.i());
 }
 
@@ -52,6 +67,7 @@ void add(List& list, const std::string& value) { list.add_s(value); }
 void add(List& list, DType value) { list.add_type(encode(value)); }
 void add(List& list, const Shape& value) { *list.add_shape() = encode(value); }
 void add(List& list, const Tensor& value) { *list.add_tensor() = encode(value); }
+void add(List& list, const FunctionRef& value) { *list.add_func() = encode(value); }
 
 void set(proto::AttrValue& to, int64_t value) { to.set_i(value); }
 void set(proto::AttrValue& to, float value) { to.set_f(value); }
@@ -60,6 +76,7 @@ void set(proto::AttrValue& to, const std::string& value) { to.set_s(value); }
 void set(proto::AttrValue& to, DType value) { to.set_type(encode(value)); }
 void set(proto::AttrValue& to, const Shape& value) { *to.mutable_shape() = encode(value); }
 void set(proto::AttrValue& to, const Tensor& value) { *to.mutable_tensor() = encode(value); }
+void set(proto::AttrValue& to, const FunctionRef& value) { *to.mutable_func() = encode(value); }
 void set(proto::AttrValue& to, const OpaqueAttr& value) {
   require(parse_binary(value.bytes, to), "its bytes are not an AttrValue message");
 }
@@ -79,6 +96,7 @@ AttrValue decode_attr(const proto::AttrValue& message) {
   if (message.has_type() && is_dtype(message.type())) return static_cast<DType>(message.type());
   if (message.has_shape()) return decode(message.shape());
   if (message.has_tensor() && is_decodable(message.tensor())) return decode(message.tensor());
+  if (message.has_func()) return decode(message.func());
   if (message.has_list() && is_decodable(message.list())) return decode_list(message.list());
   return OpaqueAttr{to_binary(message)};
 }

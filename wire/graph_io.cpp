@@ -6,8 +6,8 @@
 #include <cctype>
 
 #include "core/check.hpp"
-#include "wire/attr_proto.hpp"
 #include "wire/file.hpp"
+#include "wire/graph_proto.hpp"
 #include "wire/message.hpp"
 
 namespace tactor {
@@ -17,17 +17,6 @@ namespace proto = wire::proto;
 
 Encoding encoding_of(const std::filesystem::path& path) {
   return strcasecmp(path.extension().c_str(), ".pbtxt") == 0 ? Encoding::Text : Encoding::Binary;
-}
-
-/// Calls `action`, and names the node and the attribute in what it throws.
-template <class Action>
-void about_attr(std::string_view op, std::string_view node, std::string_view attr,
-                const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    throw error.within(fmt::format("{} '{}': attribute {}", op, node, attr));
-  }
 }
 
 std::string_view why_not_binary(std::string_view bytes) {
@@ -54,73 +43,14 @@ proto::GraphDef parse_message(std::string_view bytes, Encoding encoding) {
   return message;
 }
 
-void check_expansion(const proto::GraphDef& message) {
-  double total = 0;
-  for (const proto::NodeDef& node : message.node()) {
-    for (const proto::Attr& attr : node.attr()) {
-      about_attr(node.op(), node.name(), attr.key(), [&] {
-        total += wire::implied_bytes(attr.value());
-        if (total <= kMaxExpandedBytes) return;
-        fail(Code::ResourceExhausted,
-             "the graph's constants of one repeated value expand to {:.0f} bytes, past the limit "
-             "of {}: use a Fill op",
-             total, kMaxExpandedBytes);
-      });
-    }
-  }
-}
-
-GraphDef decode_graph(const proto::GraphDef& message) {
-  check_expansion(message);
-  GraphDef graph{.producer = message.versions().producer(),
-                 .library = wire::to_binary(message.library())};
-  graph.nodes.reserve(message.node_size());
-  for (const proto::NodeDef& from : message.node()) {
-    NodeDef node{from.name(), from.op(), {from.input().begin(), from.input().end()}, from.device()};
-    for (const proto::Attr& attr : from.attr()) {
-      about_attr(node.op, node.name, attr.key(),
-                 [&] { node.attrs.insert_or_assign(attr.key(), wire::decode_attr(attr.value())); });
-    }
-    graph.nodes.push_back(std::move(node));
-  }
-  return graph;
-}
-
-proto::GraphDef encode_graph(const GraphDef& graph) {
-  proto::GraphDef message;
-  size_t size = 0;
-  for (const NodeDef& node : graph.nodes) {
-    proto::NodeDef& to = *message.add_node();
-    to.set_name(node.name);
-    to.set_op(node.op);
-    to.mutable_input()->Assign(node.inputs.begin(), node.inputs.end());
-    to.set_device(node.device);
-    for (const auto& attr : node.attrs) {
-      about_attr(node.op, node.name, attr.first, [&] {
-        proto::Attr& pair = *to.add_attr();
-        pair.set_key(attr.first);
-        *pair.mutable_value() = wire::encode_attr(attr.second);
-        // Stop before copying the rest of a graph that is too large.
-        wire::check_message_size(size += pair.ByteSizeLong());
-      });
-    }
-  }
-  if (!graph.library.empty()) {
-    require(wire::parse_binary(graph.library, *message.mutable_library()),
-            "the graph's library is not a FunctionDefLibrary message");
-  }
-  message.mutable_versions()->set_producer(graph.producer);
-  return message;
-}
-
 }  // namespace
 
 GraphDef parse_graph_def(std::string_view bytes, Encoding encoding) {
-  return decode_graph(parse_message(bytes, encoding));
+  return wire::decode_graph(parse_message(bytes, encoding));
 }
 
 std::string serialize_graph_def(const GraphDef& graph, Encoding encoding) {
-  const proto::GraphDef message = encode_graph(graph);
+  const proto::GraphDef message = wire::encode_graph(graph);
   return encoding == Encoding::Text ? wire::to_text(message) : wire::to_binary(message);
 }
 
@@ -128,7 +58,7 @@ GraphDef read_graph_def(const std::filesystem::path& path) {
   return wire::about_file(path, [&] {
     // The file's bytes are freed before the tensors are made.
     const proto::GraphDef message = parse_message(wire::read_message_file(path), encoding_of(path));
-    return decode_graph(message);
+    return wire::decode_graph(message);
   });
 }
 

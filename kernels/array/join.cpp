@@ -69,7 +69,7 @@ Kernel join_kernel(const OpContext& c, int first, int count, int64_t axis) {
   Dims widths;
   for (int input = first; input < first + count; ++input) {
     if (c.shape(input).size() == whole.size()) {
-      return [=](KernelCall& call) { call.set_output(0, call.input(input).reshaped(whole)); };
+      return ViewKernel{whole, input};
     }
     widths.push_back(c.shape(input).size() / rows);
   }

@@ -23,7 +23,7 @@ void broadcast_to_rule(OpContext& c) {
 
 Kernel broadcast_to_kernel(const OpContext& c) {
   const Shape& to = c.output_shape();
-  return ViewReader(c, 0, 0, to.dims(), {0, broadcast_strides(c.shape(0), to.rank())});
+  return view_kernel(c, to.dims(), {0, broadcast_strides(c.shape(0), to.rank())});
 }
 
 void tile_rule(OpContext& c) {
@@ -47,7 +47,7 @@ Kernel tile_kernel(const OpContext& c) {
     sizes.push_back(from[axis]);
     strides.push_back(dense[axis]);
   }
-  return ViewReader(c, 0, 0, sizes, {0, strides});
+  return view_kernel(c, sizes, {0, strides});
 }
 
 void tile_gradient(GradientContext& g) {
@@ -81,7 +81,7 @@ Strided transposed_view(const OpContext& c) {
 }
 
 Kernel transpose_kernel(const OpContext& c) {
-  return ViewReader(c, 0, 0, c.output_shape().dims(), transposed_view(c));
+  return view_kernel(c, c.output_shape().dims(), transposed_view(c));
 }
 
 Kernel conjugate_transpose_kernel(const OpContext& c) {
@@ -143,7 +143,7 @@ Kernel reverse_kernel(const OpContext& c) {
     view.offset += (shape[axis] - 1) * stride;
     stride = -stride;
   }
-  return ViewReader(c, 0, 0, shape.dims(), view);
+  return view_kernel(c, shape.dims(), view);
 }
 
 void band_rule(OpContext& c) {

@@ -73,11 +73,8 @@ void squeeze_rule(OpContext& c) {
 }
 
 void add_reshaping(OpRegistry& ops, OpSpec spec) {
-  spec.kernel = [](const OpContext& c) -> Kernel {
-    return [shape = c.output_shape()](KernelCall& call) {
-      call.set_output(0, call.input(0).reshaped(shape));
-    };
-  };
+  spec.kernel = [](const OpContext& c) { return ViewKernel{c.output_shape()}; };
+  spec.cost = costs_nothing;
   spec.gradient = [](GradientContext& g) {
     g.set(0, [&] { return reshape_like(g.grad(), g.input(0)); });
   };

@@ -42,8 +42,7 @@ void slice_rule(OpContext& c) {
 
 Kernel slice_kernel(const OpContext& c) {
   const Dims strides = row_major_strides(c.shape(0).dims());
-  return ViewReader(c, 0, 0, c.output_shape().dims(),
-                    {offset_of(*c.integers(1), strides), strides});
+  return view_kernel(c, c.output_shape().dims(), {offset_of(*c.integers(1), strides), strides});
 }
 
 void slice_gradient(GradientContext& g) {
@@ -105,7 +104,7 @@ Kernel pad_kernel(const OpContext& c) {
   const DType dtype = c.dtype(0);
   const Shape& inner = c.shape(0);
   const Shape& outer = c.output_shape();
-  if (inner == outer) return [](KernelCall& call) { call.set_output(0, call.input(0)); };
+  if (inner == outer) return forward_kernel(c);
   const Dims paddings = *c.integers(1);
   Dims corner;
   for (int axis = 0; axis < inner.rank(); ++axis) corner.push_back(paddings[2 * axis]);

@@ -173,7 +173,7 @@ void strided_slice_rule(OpContext& c) {
 
 Kernel strided_slice_kernel(const OpContext& c) {
   const Subscript subscript(c, c.shape(0));
-  return ViewReader(c, 0, 0, subscript.sizes(), subscript.view());
+  return view_kernel(c, subscript.sizes(), subscript.view());
 }
 
 void strided_slice_gradient(GradientContext& g) {

@@ -51,6 +51,12 @@ void ViewReader::operator()(KernelCall& call) const {
   }
 }
 
+Kernel view_kernel(const OpContext& c, const Dims& sizes, const Strided& view) {
+  ViewReader reader(c, 0, 0, sizes, view);
+  if (reader.copies()) return reader;
+  return ViewKernel{c.output_shape(), 0, view.offset};
+}
+
 SideBySide::SideBySide(DType dtype, int64_t rows, const Dims& widths)
     : copy_(find_block_copier(dtype)),
       element_size_(static_cast<int64_t>(size_of(dtype))),

@@ -28,6 +28,7 @@ class ViewReader {
   ViewReader(const OpContext& c, int input, int output, const Dims& sizes, Strided view);
 
   void operator()(KernelCall& call) const;
+  bool copies() const { return copy_.has_value(); }
 
  private:
   int input_;
@@ -36,6 +37,9 @@ class ViewReader {
   Shape shape_;
   std::optional<StridedCopy> copy_;
 };
+
+/// The kernel of an op whose only output is such a view of its first input.
+Kernel view_kernel(const OpContext& c, const Dims& sizes, const Strided& view);
 
 /// A matrix and the parts that lie side by side in it: what joining and splitting copy between.
 class SideBySide {

@@ -11,9 +11,9 @@ OpSpec identity_op(const std::string& name, const char* summary, GradientRule gr
                    bool forwards_refs) {
   return {
       .signature = name + "(input: T) -> (output: T)",
-      .attrs = "T: values | resource",
+      .attrs = "T: any",
       .summary = summary,
-      .traits = {.forwards_refs = forwards_refs},
+      .traits = {.forwards_refs = forwards_refs, .identity = true},
       .shape = forward_shapes,
       .kernel = forward_kernel,
       .gradient = std::move(gradient),
@@ -46,6 +46,7 @@ void register_identity_ops(OpRegistry& ops) {
       .signature = "IdentityN(input: T) -> (output: T)",
       .attrs = "T: list(type)",
       .summary = "Its inputs, once all have arrived.",
+      .traits = {.identity = true},
       .shape = forward_shapes,
       .kernel = forward_kernel,
       .gradient =
@@ -58,6 +59,7 @@ void register_identity_ops(OpRegistry& ops) {
   ops.add({
       .signature = "NoOp() -> ()",
       .summary = "Does nothing, after its control inputs.",
+      .traits = {.identity = true},
       .shape = forward_shapes,
       .kernel = forward_kernel,
   });

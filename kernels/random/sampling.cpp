@@ -32,7 +32,7 @@ void shuffle_rule(OpContext& c) {
 Kernel shuffle_kernel(const OpContext& c) {
   const Shape& shape = c.shape(0);
   if (shape.size() <= 1 || shape[0] == 1) {
-    return [](KernelCall& call) { call.set_output(0, call.input(0)); };
+    return forward_kernel(c);
   }
   return [stream = SeededStream(c.node()), dtype = c.dtype(0), rows = shape[0],
           width = shape.size() / shape[0]](KernelCall& call) {

@@ -42,22 +42,16 @@ Reduction plan_reduction(const OpContext& c, Fold fold, DType dtype) {
 
 bool reduces_nothing(const OpContext& c) { return c.shape(0).size() == c.output_shape().size(); }
 
-Kernel reshape_kernel(const OpContext& c) {
-  return [shape = c.output_shape()](KernelCall& call) {
-    call.set_output(0, call.input(0).reshaped(shape));
-  };
-}
-
 template <Fold How>
 Kernel reduce_kernel(const OpContext& c) {
-  if (reduces_nothing(c)) return reshape_kernel(c);
+  if (reduces_nothing(c)) return ViewKernel{c.output_shape()};
   return [reduction = plan_reduction(c, How, c.dtype(0))](KernelCall& call) {
     reduction.run(call, call.in(0), call.out());
   };
 }
 
 Kernel mean_kernel(const OpContext& c) {
-  if (reduces_nothing(c)) return reshape_kernel(c);
+  if (reduces_nothing(c)) return ViewKernel{c.output_shape()};
   const int64_t results = c.output_shape().size();
   const int64_t count = c.shape(0).size() / results;
   return visit_type<kWideNumbers, Kernel>(c.dtype(0), [&]<class T>() {

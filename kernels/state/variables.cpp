@@ -7,12 +7,7 @@ constexpr const char* kNaming =
     "dtype: values; shape: shape; container: string = ''; shared_name: string = ''";
 
 Kernel handle_kernel(const OpContext& c) {
-  const auto& shared_name = c.attr<std::string>("shared_name");
-  // TensorFlow 2 gives this name to every variable that is not to be shared.
-  const bool is_anonymous =
-      shared_name.empty() || shared_name == "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-  return [container = c.attr<std::string>("container"),
-          name = is_anonymous ? c.node().name : shared_name,
+  return [container = c.attr<std::string>("container"), name = resource_name(c.node()),
           dtype = c.attr<DType>("dtype")](KernelCall& call) {
     call.set_output(0, call.scope().variable(container, name, dtype));
   };
@@ -59,6 +54,7 @@ void register_reads(OpRegistry& ops) {
       .shape = same_shape,
       .kernel = forward_kernel,
       .gradient = pass_gradient,
+      .cost = costs_nothing,
   });
   ops.add({
       .signature = "VariableShape(input: read resource) -> (output: out_type)",

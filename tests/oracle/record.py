@@ -27,6 +27,9 @@ FAMILIES = (
     "nn",
     "convolution",
     "random",
+    "containers",
+    "loops",
+    "functions",
     "gradients",
     "models",
 )

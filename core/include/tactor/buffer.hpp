@@ -30,8 +30,17 @@ class Buffer {
 
   /// Uninitialised bytes. Large ones come from `pool`, if there is one, and go back to it.
   static Buffer allocate(size_t bytes, BufferPool* pool);
-  /// `count` empty std::strings.
-  static Buffer allocate_strings(size_t count);
+  /// `count` default values of a type that has a destructor.
+  template <class T>
+  static Buffer construct(size_t count) {
+    Buffer buffer = allocate(count * sizeof(T), nullptr);
+    std::uninitialized_default_construct_n(static_cast<T*>(buffer.data()), count);
+    buffer.block_->size = count;
+    buffer.block_->destroy = [](void* data, size_t size) {
+      std::destroy_n(static_cast<T*>(data), size);
+    };
+    return buffer;
+  }
 
   void* data() const;
   explicit operator bool() const { return block_ != nullptr; }
@@ -43,8 +52,9 @@ class Buffer {
   /// Sits at the start of the allocation, before the data.
   struct Block {
     std::atomic<int64_t> references{1};
-    size_t strings = 0;
-    size_t capacity = 0;
+    /// The elements to destroy, or the bytes to give back to the pool.
+    size_t size = 0;
+    void (*destroy)(void* data, size_t count) = nullptr;
     std::shared_ptr<BufferPool> pool;
   };
 

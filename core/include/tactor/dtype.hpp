@@ -30,6 +30,7 @@ enum class DType : uint8_t {
   Complex128 = 18,
   Half = 19,
   Resource = 20,
+  Variant = 21,
   UInt32 = 22,
   UInt64 = 23,
 };
@@ -53,8 +54,6 @@ struct BFloat16 {
 using Complex64 = std::complex<float>;
 using Complex128 = std::complex<double>;
 
-class Resource;
-
 // clang-format off
 template <class T> inline constexpr DType dtype_of = DType::Invalid;
 template <> inline constexpr DType dtype_of<float> = DType::Float;
@@ -73,7 +72,6 @@ template <> inline constexpr DType dtype_of<Complex64> = DType::Complex64;
 template <> inline constexpr DType dtype_of<Complex128> = DType::Complex128;
 template <> inline constexpr DType dtype_of<bool> = DType::Bool;
 template <> inline constexpr DType dtype_of<std::string> = DType::String;
-template <> inline constexpr DType dtype_of<Resource*> = DType::Resource;
 // clang-format on
 
 template <class T>
@@ -124,6 +122,11 @@ inline constexpr TypeSet kReals = kIntegers | kFloats;
 inline constexpr TypeSet kInexact = kFloats | kComplexes;
 inline constexpr TypeSet kNumbers = kReals | kComplexes;
 inline constexpr TypeSet kValues = kNumbers | TypeSet{DType::Bool, DType::String};
+/// Scalars that hold an Object: a handle to state, or a value such as a list of tensors.
+inline constexpr TypeSet kObjects{DType::Resource, DType::Variant};
+inline constexpr TypeSet kAny = kValues | kObjects;
+/// The types whose elements are only their bytes.
+inline constexpr TypeSet kPlain = kValues - TypeSet{DType::String};
 
 [[noreturn]] void throw_unsupported_type(DType dtype);
 
@@ -146,7 +149,7 @@ template <TypeSet Types, class Result = void, class Visitor>
 Result visit_type(DType dtype, Visitor visitor) {
   return detail::visit_among<Types, Result, float, int32_t, int64_t, double, bool, Half, BFloat16,
                              int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t, Complex64,
-                             Complex128, std::string, Resource*>(dtype, visitor);
+                             Complex128, std::string>(dtype, visitor);
 }
 
 }  // namespace tactor

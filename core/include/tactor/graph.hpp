@@ -3,7 +3,6 @@
 #include <tactor/input.hpp>
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,7 +30,7 @@ struct VariableOptions {
 struct BuildContext {
   std::string prefix;
   std::vector<const Node*> control_inputs;
-  Branch* branch = nullptr;
+  ControlScope* scope = nullptr;
 };
 
 /// Applies a BuildContext until it is destroyed. Scopes must end in reverse order.
@@ -127,14 +126,5 @@ inline Output apply_op(std::string_view op, const std::vector<Input>& inputs, At
                        std::string_view name = {}) {
   return add_node(op, inputs, std::move(attrs), name).output();
 }
-
-using BranchBuilder = std::function<std::vector<Output>()>;
-
-/// The results of `if_true` or of `if_false`, by the scalar `predicate`. Both are called once, to
-/// build their nodes; only the nodes of the branch that is taken run.
-std::vector<Output> cond(const Output& predicate, const BranchBuilder& if_true,
-                         const BranchBuilder& if_false);
-Output cond(const Output& predicate, const std::function<Output()>& if_true,
-            const std::function<Output()>& if_false);
 
 }  // namespace tactor

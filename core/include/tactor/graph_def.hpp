@@ -6,22 +6,35 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 namespace tactor {
 
-/// An attribute that Tactor does not interpret, such as a function or a quantised tensor. It
-/// stays a serialised AttrValue message, so that writing the graph loses nothing.
+/// An attribute that Tactor does not interpret, such as a quantised tensor. It stays a serialised
+/// AttrValue message, so that writing the graph loses nothing.
 struct OpaqueAttr {
   std::string bytes;
+
+  friend bool operator==(const OpaqueAttr& a, const OpaqueAttr& b) = default;
+};
+
+/// An attribute that names a function of the graph's library.
+struct FunctionRef {
+  std::string name;
+  /// The other fields of its message, serialised.
+  std::string rest;
+
+  friend bool operator==(const FunctionRef& a, const FunctionRef& b) = default;
 };
 
 /// An empty list in a file has no element type: it is read as an empty list of integers.
 using AttrValue =
     std::variant<int64_t, float, bool, std::string, DType, Shape, Tensor, std::vector<int64_t>,
                  std::vector<float>, std::vector<bool>, std::vector<std::string>,
-                 std::vector<DType>, std::vector<Shape>, std::vector<Tensor>, OpaqueAttr>;
+                 std::vector<DType>, std::vector<Shape>, std::vector<Tensor>, OpaqueAttr,
+                 FunctionRef, std::vector<FunctionRef>>;
 
 using Attrs = std::map<std::string, AttrValue, std::less<>>;
 
@@ -37,6 +50,42 @@ struct NodeDef {
   Attrs attrs;
 };
 
+/// A function as a file holds it, unchecked. In its body a tensor is "argument" or
+/// "node:output_name:index", where output_name is from the signature of the node's op.
+struct FunctionDef {
+  struct Argument {
+    std::string name;
+    /// Invalid if an attribute of the call decides it.
+    DType dtype = DType::Invalid;
+    /// The other fields of its message, serialised.
+    std::string rest;
+  };
+
+  std::vector<Argument> inputs;
+  std::vector<Argument> outputs;
+  std::vector<NodeDef> nodes;
+  /// The tensor of the body that each output is, by the output's name.
+  std::map<std::string, std::string> results;
+  /// Nodes of the body that must run, each under a name of its own.
+  std::map<std::string, std::string> control_results;
+  bool is_stateful = false;
+  /// The other fields of its message, serialised.
+  std::string rest;
+};
+
+struct FunctionLibrary {
+  /// Adds what `other` holds, in place of whatever has the same name here.
+  void merge(const FunctionLibrary& other);
+  /// Whether `op` is a call, If, Case or While of any kind, or the name of one of the functions.
+  bool is_call(std::string_view op) const;
+
+  std::map<std::string, FunctionDef, std::less<>> functions;
+  /// The name of the function that computes a gradient, by the name of the function it is of.
+  std::map<std::string, std::string, std::less<>> gradients;
+  /// The name that a gradient is registered under, by the name of the function that computes it.
+  std::multimap<std::string, std::string, std::less<>> registered_gradients;
+};
+
 /// A graph as a file holds it: nodes in any order, unchecked.
 struct GraphDef {
   /// The version of TensorFlow's graph semantics that the ops here follow.
@@ -44,8 +93,7 @@ struct GraphDef {
 
   std::vector<NodeDef> nodes;
   int producer = kProducer;
-  /// A serialised FunctionDefLibrary message, kept so that writing the graph loses nothing.
-  std::string library;
+  FunctionLibrary library;
 };
 
 }  // namespace tactor

@@ -3,24 +3,27 @@
 #include <tactor/node.hpp>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
 
 namespace tactor {
 
-/// What a handle points to: state that a session owns.
-class Resource {
+/// What a variable's handle holds.
+class VariableHandle : public Object {
  public:
-  Resource(std::string name, DType dtype) : name_(std::move(name)), dtype_(dtype) {}
-  Resource(const Resource&) = delete;
-  Resource& operator=(const Resource&) = delete;
-  virtual ~Resource() = default;
+  VariableHandle(std::string name, DType dtype) : name_(std::move(name)), dtype_(dtype) {}
+
+  /// The one that `tensor` holds. Throws if it is not a variable's handle.
+  static const VariableHandle& of(const Tensor& tensor);
 
   const std::string& name() const { return name_; }
   DType dtype() const { return dtype_; }
+  [[noreturn]] void throw_uninitialized() const;
 
  private:
   std::string name_;
@@ -40,6 +43,10 @@ class StateScope {
   virtual ~StateScope() = default;
   /// A handle to the variable `name`, made on first use. Throws if it has another type.
   virtual Tensor variable(const std::string& container, const std::string& name, DType dtype) = 0;
+  /// A handle to the object of this kind and name, which `make` gives on first use.
+  virtual Tensor resource(std::string_view kind, const std::string& container,
+                          const std::string& name,
+                          const std::function<std::shared_ptr<Object>()>& make) = 0;
   virtual RandomStream& random_stream(const Node& node) = 0;
 };
 
@@ -66,6 +73,32 @@ class Workers {
   virtual void share(int64_t count, int64_t grain, int width, RangeBody body) = 0;
 };
 
+/// Lets a firing that has parked go on. Any thread may call it.
+class Waker {
+ public:
+  virtual ~Waker() = default;
+  /// The kernel is called again with the same inputs, and gets `state` from KernelCall::resumed.
+  /// Returns false, and drops `state`, if the firing's run has stopped meanwhile.
+  virtual bool wake(std::shared_ptr<Object> state) = 0;
+};
+
+/// The firing that a kernel runs in, as far as waiting goes.
+class Suspension {
+ public:
+  virtual ~Suspension() = default;
+  virtual std::shared_ptr<Waker> park() = 0;
+  virtual std::shared_ptr<Object> take_state() = 0;
+};
+
+/// Is told how long each node took. Any thread may call it.
+class Tracer {
+ public:
+  using Clock = std::chrono::steady_clock;
+  virtual ~Tracer() = default;
+  /// The node ran on the calling thread, from `start` until now.
+  virtual void record(std::string_view name, std::string_view op, Clock::time_point start) = 0;
+};
+
 /// What a run gives its kernels. The default runs them on the calling thread, with no state.
 struct KernelEnvironment {
   Workers* workers = nullptr;
@@ -74,6 +107,10 @@ struct KernelEnvironment {
   StateScope* scope = nullptr;
   /// Set once the run has failed or been cancelled.
   const std::atomic<bool>* stopped = nullptr;
+  Suspension* suspension = nullptr;
+  Tracer* tracer = nullptr;
+  /// The elementwise ops that are folded into this one; see KernelCall::finished.
+  const RangeBody* epilogue = nullptr;
 };
 
 /// One firing of a node.
@@ -136,7 +173,23 @@ class KernelCall {
   /// The most threads that parallel_for uses.
   int threads() const { return env_->threads; }
 
+  /// For an op that takes an epilogue: elements [first, last) of its output are final. It says so
+  /// once for each element, from the thread that wrote it, while it is still in the cache.
+  void finished(int64_t first, int64_t last) const {
+    if (env_->epilogue != nullptr) (*env_->epilogue)(first, last);
+  }
+
+  /// For an op that parks: leaves the firing unfinished, holding no thread, until the Waker is
+  /// called. The kernel must then return, with no outputs.
+  std::shared_ptr<Waker> park() const { return env_->suspension->park(); }
+  /// What the Waker was given. Null in a firing's first call.
+  std::shared_ptr<Object> resumed() const { return env_->suspension->take_state(); }
+
+  /// The input itself. Taking it lets a kernel change an Object that nothing else holds.
+  Tensor take_input(int index) { return std::exchange(inputs_[index], {}); }
+
   StateScope& scope() const { return *env_->scope; }
+  const KernelEnvironment& environment() const { return *env_; }
 
  private:
   /// Nanoseconds. Below this, handing work to another core costs more than it saves.
@@ -167,5 +220,19 @@ struct ElementFunction {
 
 /// A node's computation, made for one set of input types and shapes. One thread calls it at a time.
 using Kernel = std::function<void(KernelCall&)>;
+
+/// A kernel whose one output is a dense run of an input's elements. In a fused node it costs
+/// nothing.
+struct ViewKernel {
+  void operator()(KernelCall& call) const {
+    const Tensor& whole = call.input(input);
+    call.set_output(
+        0, whole.size() == shape.size() ? whole.reshaped(shape) : whole.window(offset, shape));
+  }
+
+  Shape shape;
+  int input = 0;
+  int64_t offset = 0;
+};
 
 }  // namespace tactor

@@ -11,7 +11,7 @@
 namespace tactor {
 
 class Graph;
-struct Branch;
+class ControlScope;
 struct GraphState;
 struct Node;
 struct OpDef;
@@ -27,6 +27,8 @@ struct TensorInfo {
   bool is_ref = false;
   /// The value, where constants decide it.
   Tensor value;
+  /// Whether every call of the kernel that is being made will see that same value.
+  bool is_constant = false;
   /// For an integer scalar or vector that is only partly known: its elements, read as sizes.
   Shape as_shape = Shape::unknown();
 };
@@ -105,8 +107,8 @@ struct Node {
   std::vector<DType> input_types;
   std::vector<TensorInfo> outputs;
 
-  /// The branch of a `cond` in which the node was built, if any.
-  const Branch* branch = nullptr;
+  /// The branch or loop in which the node was built, if any.
+  ControlScope* scope = nullptr;
 
  private:
   [[noreturn]] void throw_wrong_attr_kind(std::string_view attr_name) const;

@@ -53,6 +53,10 @@ class OpContext {
   std::optional<int64_t> integer(int input) const;
   /// An integer vector read as sizes, as far as they are known. Throws if one is negative.
   Shape sizes(int input) const;
+  /// The input's value if it is the same in every call, so that a factory can prepare it once.
+  const Tensor* constant(int input) const {
+    return inputs_[input].is_constant ? &inputs_[input].value : nullptr;
+  }
   /// TensorInfo::as_shape, for rules that pass partly known sizes on.
   const Shape& partial_sizes(int input) const { return inputs_[input].as_shape; }
 
@@ -68,6 +72,8 @@ class OpContext {
   /// What KernelCall::threads will be.
   int threads() const { return threads_; }
 
+  /// From now on, reading a value that is not known throws.
+  void require_values() { requires_values_ = true; }
   bool value_was_read(int input) const { return values_read_[input]; }
 
  private:
@@ -75,6 +81,7 @@ class OpContext {
   std::span<const TensorInfo> inputs_;
   std::span<TensorInfo> outputs_;
   int threads_;
+  bool requires_values_ = false;
   mutable std::vector<bool> values_read_;
 };
 

@@ -14,6 +14,9 @@
 
 namespace tactor {
 
+/// How a node moves tokens between the frames and iterations of a loop.
+enum class LoopRole : uint8_t { None, Enter, NextIteration, Exit };
+
 /// What the planner and the engine need to know of an op.
 struct OpTraits {
   /// Its outputs are not a function of its inputs. Implied for an op that takes a variable.
@@ -34,6 +37,15 @@ struct OpTraits {
   bool declares_variable = false;
   /// It stands for a feed, and cannot run.
   bool needs_feed = false;
+  /// Each output is the input of the same index, with no check and no effect.
+  bool identity = false;
+  /// It fires even if its inputs are dead.
+  bool ignores_dead = false;
+  /// It may wait for another op, through KernelCall::park.
+  bool parks = false;
+  /// It calls KernelCall::finished, so elementwise ops after it can be folded in.
+  bool takes_epilogue = false;
+  LoopRole loop_role = LoopRole::None;
 };
 
 using ShapeRule = std::function<void(OpContext&)>;
@@ -73,6 +85,9 @@ struct OpSpec {
   /// For an op whose output elements each depend only on the inputs' at the same, broadcast, place.
   /// It gives no loop for a node that is not like that.
   ElementRule element;
+  /// About the nanoseconds that the kernel takes on one core, with all shapes known. Without it, a
+  /// built-in op counts as one pass over its tensors, and any other op as long.
+  std::function<double(const OpContext&)> cost;
 };
 
 /// How an op uses an input that is a variable.
@@ -122,6 +137,7 @@ struct OpDef : OpSpec {
 
   std::string name;
   std::string family;
+  bool is_builtin = false;
   std::vector<ArgDef> inputs;
   std::vector<ArgDef> outputs;
   std::vector<AttrDef> attr_defs;
@@ -129,6 +145,8 @@ struct OpDef : OpSpec {
 
 class OpRegistry {
  public:
+  static constexpr const char* kCustomFamily = "Custom";
+
   /// Names the group, in the op reference, of the ops added next.
   void start_family(std::string name) { family_ = std::move(name); }
   void add(OpSpec spec);
@@ -138,7 +156,7 @@ class OpRegistry {
   std::vector<const OpDef*> all() const;
 
  private:
-  std::string family_;
+  std::string family_ = kCustomFamily;
   std::map<std::string, OpDef, std::less<>> ops_;
 };
 

@@ -9,12 +9,19 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace tactor {
+
+/// What a tensor of type resource or variant holds.
+class Object {
+ public:
+  virtual ~Object() = default;
+};
 
 /// A dense, row-major array with value semantics: copies share memory until one is written.
 class Tensor {
@@ -63,6 +70,9 @@ class Tensor {
     return tensor;
   }
 
+  /// A scalar of type resource or variant.
+  static Tensor holding(DType dtype, std::shared_ptr<Object> object);
+
   explicit operator bool() const { return dtype_ != DType::Invalid; }
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
@@ -88,6 +98,12 @@ class Tensor {
     return values<T>()[0];
   }
 
+  /// What a scalar of type resource or variant holds; null for any other tensor.
+  Object* object() const {
+    return kObjects.contains(dtype_) ? static_cast<std::shared_ptr<Object>*>(data_)->get()
+                                     : nullptr;
+  }
+
   const void* data() const { return data_; }
   void* mutable_data() {
     if (!is_exclusive()) *this = clone();
@@ -96,9 +112,12 @@ class Tensor {
 
   /// Whether the memory is the caller's.
   bool is_view() const { return !buffer_ && dtype_ != DType::Invalid; }
+  /// Makes a view look at other memory.
+  void point_at(const void* data) { data_ = const_cast<void*>(data); }
   /// Whether nothing else can see a write to this tensor.
   bool is_exclusive() const { return buffer_.is_unique(); }
 
+  /// A copy of the elements. An Object is not copied.
   Tensor clone(BufferPool* pool = nullptr) const;
   /// This tensor, or a copy if it is a view: safe to keep.
   Tensor owned() const { return is_view() ? clone() : *this; }

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 namespace tactor {
+
+class Tracer;
 
 struct ThreadPoolOptions {
   /// 0 means the session's inter_op_parallelism_threads.
@@ -27,6 +31,8 @@ struct SessionOptions {
   bool optimize = true;
   /// Runs of one step beyond this many wait their turn, holding only their feeds.
   int max_runs_in_flight = 64;
+  /// For finding missing control dependencies: ops that are ready run in a random order.
+  std::optional<uint64_t> shuffle_seed;
 };
 
 struct RunOptions {
@@ -37,6 +43,8 @@ struct RunOptions {
   std::stop_token cancel;
   /// An index into SessionOptions::session_inter_op_thread_pool.
   int inter_op_thread_pool = 0;
+  /// Is told when each node ran, and must outlive the run; see Trace.
+  Tracer* tracer = nullptr;
 
   /// The deadline of a run that starts now.
   std::optional<std::chrono::steady_clock::time_point> deadline_from_now() const;

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <array>
+
+#include "core/inference.hpp"
+#include "core/shape_math.hpp"
+#include "runtime/fused/translator.hpp"
+#include "runtime/passes/constants.hpp"
+
+namespace tactor {
+namespace {
+
+using Kind = Step::Kind;
+
+/// How a small operand is written out to `shape`, if one block can do it.
+std::optional<Block> expansion(const Shape& operand, const Shape& shape) {
+  Dims sizes = shape.dims();
+  Dims strides = broadcast_strides(operand, shape.rank());
+  collapse_axes(sizes, {&strides, 1});
+  if (sizes.size() > 2) return std::nullopt;
+  if (sizes.size() == 1) return Block{.columns = sizes[0], .from_column_stride = strides[0]};
+  return Block{sizes[0], sizes[1], strides[0], strides[1], sizes[1], 1};
+}
+
+/// Whether broadcasting only repeats the operand's elements, in their order.
+bool repeats(const Shape& operand, const Shape& shape) {
+  int64_t period = 1;
+  for (int back = 1; period < operand.size(); ++back) {
+    if (operand[-back] != shape[-back]) return false;
+    period *= operand[-back];
+  }
+  return true;
+}
+
+}  // namespace
+
+int Translator::variable_of(int value) const {
+  const auto entry = variables_.find(info(value).value.object());
+  return entry == variables_.end() ? -1 : entry->second;
+}
+
+TensorInfo Translator::variable_info(int variable) const {
+  TensorInfo known = (*signature_)[region_->inputs.size() + variable];
+  // While a loop yields, another run may give the variable any shape that it was declared to take.
+  const bool may_change =
+      graph_->frames.size() > 1 && !region_->variables[variable].shape.is_known();
+  if (may_change || surprises_->everywhere || surprises_->variables.contains(variable))
+    known.shape = Shape::unknown();
+  return known;
+}
+
+int Translator::operand(const StepNode& node, int slot) {
+  const int value = value_of(node.inputs[slot]);
+  const Access access = node.access(slot);
+  if ((access == Access::None && !node.reads_refs(slot)) || variable_of(value) < 0) return value;
+  const int variable = variable_of(value);
+  const int snapshot = add_value(variable_info(variable), Value::Storage::Held);
+  Step& read = add_step(Kind::Read, {}, {snapshot});
+  read.index = variable;
+  read.may_be_empty = access == Access::Peek;
+  return snapshot;
+}
+
+void Translator::translate_op(int index) {
+  const StepNode& node = graph_->nodes[index];
+  Step step{.kind = Kind::Dynamic};
+  std::vector<TensorInfo> infos;
+  for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
+    const bool is_lent = is_loan(node.access(slot));
+    step.reads.push_back(is_lent ? Step::kLent : operand(node, slot));
+    if (is_lent) step.lent.push_back(variable_of(value_of(node.inputs[slot])));
+    infos.push_back(is_lent ? variable_info(step.lent.back()) : info(step.reads.back()));
+  }
+  if (const auto folded = try_to_evaluate(*node.node, infos)) {
+    for (int i = 0; i < std::ssize(*folded); ++i) value_of({index, i}) = add_constant((*folded)[i]);
+  } else if (!step.lent.empty() || !translate_static(index, step.reads, infos)) {
+    translate_dynamic(index, std::move(step), infos);
+  }
+}
+
+bool Translator::translate_static(int index, const std::vector<int>& inputs,
+                                  const std::vector<TensorInfo>& infos) {
+  const Node& node = *graph_->nodes[index].node;
+  const auto is_static = [](const TensorInfo& of) {
+    return of.shape.is_known() && kPlain.contains(of.dtype);
+  };
+  // An op from outside may keep its inputs, which in the arena it must not.
+  if (!node.op->is_builtin || !std::ranges::all_of(infos, is_static)) return false;
+  std::shared_ptr<const Specialization> kernel;
+  try {
+    kernel = std::make_shared<Specialization>(node, infos, threads_);
+  } catch (const Error&) {
+    return false;
+  }
+  std::vector<TensorInfo> outputs = kernel->outputs();
+  if (kernel->widens() || !std::ranges::all_of(outputs, is_static)) return false;
+
+  std::vector<int> writes;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    writes.push_back(value_of({index, i}) =
+                         add_value({.dtype = outputs[i].dtype, .shape = outputs[i].shape}));
+  }
+  if (const ViewKernel* view = kernel->view()) {
+    draft_.values.back().base = inputs[view->input];
+    draft_.values.back().offset = view->offset;
+    return true;
+  }
+  const bool has_elements = node.op->element && outputs[0].shape.size() > 0;
+  const ElementFunction function =
+      has_elements ? node.op->element(OpContext(node, infos, outputs)) : ElementFunction{};
+  if (function.loop != nullptr && translate_element(inputs, function, writes[0])) return true;
+  Step& call = add_step(Kind::Call, inputs, std::move(writes));
+  call.kernel = std::move(kernel);
+  call.cost = estimate_cost(node, infos, outputs);
+  return true;
+}
+
+bool Translator::translate_element(std::vector<int> inputs, ElementFunction function, int output) {
+  const Shape shape = info(output).shape;
+  const bool is_small = shape.size() <= kTileElements;
+  for (const int input : inputs) {
+    const Shape& given = info(input).shape;
+    if (given.size() != shape.size() &&
+        !(is_small ? expansion(given, shape).has_value() : repeats(given, shape)))
+      return false;
+  }
+  for (int& input : inputs) {
+    if (is_small && info(input).shape.size() != shape.size()) input = expanded(input, shape);
+  }
+  Step& step = add_step(Kind::Element, std::move(inputs), {output});
+  step.function = function;
+  step.cost = function.cost * static_cast<double>(shape.size());
+  return true;
+}
+
+int Translator::expanded(int value, const Shape& shape) {
+  const TensorInfo small = info(value);
+  const Block block = *expansion(small.shape, shape);
+  if (small.value) {
+    Tensor whole(small.dtype, shape);
+    find_block_copier(small.dtype)(block, small.value.data(), whole.mutable_data());
+    return add_constant(whole);
+  }
+  const int whole = add_value({.dtype = small.dtype, .shape = shape});
+  add_step(Kind::Expand, {value}, {whole}).block = block;
+  return whole;
+}
+
+void Translator::translate_dynamic(int index, Step step, const std::vector<TensorInfo>& infos) {
+  const StepNode& node = graph_->nodes[index];
+  std::vector<TensorInfo> outputs;
+  try {
+    outputs = infer_outputs(*node.node, infos);
+  } catch (const Error&) {
+    outputs = typed_outputs(*node.node);  // The step throws it again, if it ever runs.
+  }
+  std::vector<int> writes;
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    const bool is_ref = node.node->outputs[i].is_ref;
+    const Shape shape =
+        is_ref || kObjects.contains(outputs[i].dtype) ? Shape::unknown() : outputs[i].shape;
+    writes.push_back(add_value({.dtype = outputs[i].dtype, .shape = shape}, Value::Storage::Held));
+    value_of({index, i}) = is_ref ? value_of(node.inputs[0]) : writes.back();
+  }
+  // An op that may replace a variable's value gives it the shape of its last input.
+  if (!step.lent.empty() && node.access(0) == Access::Write && infos[0].shape.is_known() &&
+      infos.back().shape != infos[0].shape) {
+    surprises_->variables.insert(step.lent[0]);
+  }
+  add_step(Kind::Dynamic, std::move(step.reads), std::move(writes)).lent = std::move(step.lent);
+}
+
+}  // namespace tactor

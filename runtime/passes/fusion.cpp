@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <map>
+
+#include "runtime/passes/clusters.hpp"
+#include "runtime/passes/passes.hpp"
+#include "runtime/passes/region_builder.hpp"
+
+namespace tactor {
+namespace {
+
+using Kind = StepNode::Kind;
+using Weight = Clusters::Weight;
+
+/// Nanoseconds. A shorter op gains nothing from moving to another thread.
+constexpr double kHeavy = 20e3;
+constexpr int kNoGroup = -1;
+
+/// Decides which nodes go together. A loop goes as a whole if it can, or else stays with the
+/// actors, and the nodes inside it are grouped among themselves.
+class Grouping {
+ public:
+  Grouping(const Analyses& facts, bool has_parallelism)
+      : facts_(&facts),
+        has_parallelism_(has_parallelism),
+        groups_(facts.graph.nodes.size(), kNoGroup),
+        frames_(groups_.size()) {
+    visit(0);
+    const std::vector<int> first = clusters_.join_chains();
+    for (int& group : groups_) group = group == kNoGroup ? group : first[group];
+  }
+
+  int group(int node) const { return groups_[node]; }
+  /// The frame in which the node's group fires.
+  int frame(int node) const { return frames_[node]; }
+
+ private:
+  bool is_heavy(int node) const {
+    return has_parallelism_ && facts_->estimates.cost(node) >= kHeavy;
+  }
+  bool can_fuse(const StepNode& node) const {
+    return !node.traits().parks && !node.traits().constant && facts_->variables.are_known(node);
+  }
+
+  /// A heavy op in a loop could overlap with other iterations, which only the actors allow.
+  bool can_fuse_loop(int loop) const {
+    const StepGraph& graph = facts_->graph;
+    for (int index = graph.frames[loop].first; index < graph.frames[loop].last; ++index) {
+      const StepNode& node = graph.nodes[index];
+      if (!facts_->liveness.loop(node.frame).is_regular || !can_fuse(node) || is_heavy(index))
+        return false;
+    }
+    return true;
+  }
+
+  void add_needs(const StepNode& node, std::vector<int>& needs) const {
+    for (const auto* edges : {&node.inputs, &node.controls}) {
+      for (const Edge& edge : *edges) {
+        if (groups_[edge.node] != kNoGroup) needs.push_back(groups_[edge.node]);
+      }
+    }
+  }
+
+  void visit(int frame) {
+    const StepGraph& graph = facts_->graph;
+    for (int index = graph.frames[frame].first; index < graph.frames[frame].last;) {
+      const int loop = graph.loop_within(frame, graph.nodes[index].frame);
+      const int last = loop == frame ? index + 1 : graph.frames[loop].last;
+      const StepNode& node = graph.nodes[index];
+      if (loop != frame && !can_fuse_loop(loop)) {
+        visit(loop);
+      } else if (loop != frame) {
+        // Nothing tells how long a loop will run.
+        place(index, last, frame, has_parallelism_ ? Weight::Heavy : Weight::Light);
+      } else if (node.role() != LoopRole::None || graph.is_loop_merge(node) || !can_fuse(node)) {
+        place(index, last, frame, Weight::Alone);
+      } else if (node.kind != Kind::Feed && !node.is_bare_constant()) {
+        place(index, last, frame, is_heavy(index) ? Weight::Heavy : Weight::Light);
+      }
+      index = last;
+    }
+  }
+
+  void place(int first, int last, int frame, Weight weight) {
+    std::vector<int> needs;
+    for (int index = first; index < last; ++index) add_needs(facts_->graph.nodes[index], needs);
+    std::fill(groups_.begin() + first, groups_.begin() + last,
+              clusters_.add(std::move(needs), weight));
+    std::fill(frames_.begin() + first, frames_.begin() + last, frame);
+  }
+
+  const Analyses* facts_;
+  bool has_parallelism_;
+  Clusters clusters_;
+  std::vector<int> groups_;
+  std::vector<int> frames_;
+};
+
+/// One op alone gains only if it can prepare a constant, such as its weights.
+bool is_worth_fusing(const StepGraph& graph, const std::vector<int>& members) {
+  const StepNode& first = graph.nodes[members[0]];
+  const auto is_constant = [&](const Edge& input) {
+    return graph.source(input).is_bare_constant();
+  };
+  return members.size() > 1 ||
+         (first.traits().takes_epilogue && std::ranges::any_of(first.inputs, is_constant));
+}
+
+}  // namespace
+
+void fuse_regions(StepGraph& graph, std::span<const Shape> feeds, bool has_parallelism) {
+  const Analyses facts{graph, Liveness(graph), Estimates(graph, feeds), VariableRefs(graph)};
+  const Grouping grouping(facts, has_parallelism);
+  const auto count = static_cast<int>(graph.nodes.size());
+  std::map<int, std::vector<int>> groups;
+  for (int index = 0; index < count; ++index) {
+    if (grouping.group(index) != kNoGroup) groups[grouping.group(index)].push_back(index);
+  }
+  std::vector<RegionBuilder> builders;
+  std::vector<int> builder_of(count, -1);
+  for (const auto& [group, members] : groups) {
+    if (!is_worth_fusing(graph, members)) continue;
+    for (const int member : members) builder_of[member] = static_cast<int>(builders.size());
+    builders.emplace_back(facts, members, grouping.frame(members[0]));
+  }
+
+  const auto redirect = [&](Edge& edge, bool is_control) {
+    if (const int builder = builder_of[edge.node]; builder >= 0)
+      edge = {count + builder, builders[builder].expose(edge, is_control)};
+  };
+  const auto redirect_all = [&](StepNode& node, const Region* region) {
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot)
+      redirect(node.inputs[slot], region != nullptr && region->inputs[slot].is_signal);
+    for (Edge& control : node.controls) redirect(control, true);
+    node.tidy_controls();
+  };
+  for (int index = 0; index < count; ++index) {
+    if (builder_of[index] < 0) redirect_all(graph.nodes[index], nullptr);
+  }
+  for (RegionBuilder& builder : builders) redirect_all(builder.fused(), &builder.region());
+  for (Edge& fetch : graph.fetches) redirect(fetch, false);
+  for (Edge& target : graph.targets) {
+    if (builder_of[target.node] >= 0) target = {count + builder_of[target.node], Edge::kWhole};
+  }
+  for (RegionBuilder& builder : builders) graph.nodes.push_back(std::move(builder).finish());
+  graph.normalize();
+}
+
+}  // namespace tactor

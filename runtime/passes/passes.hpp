@@ -1,0 +1,30 @@
+#pragma once
+
+#include <tactor/kernel.hpp>
+
+#include <span>
+
+#include "runtime/plan/step_graph.hpp"
+
+// The optimiser. No pass changes what a user can observe: values, state, random streams,
+// assertions, or the node that an error names. Each leaves the graph normalised.
+namespace tactor {
+
+/// Connects the consumers of each Identity that waits for nothing else to its input.
+void bypass_identities(StepGraph& graph);
+
+/// Computes what depends only on constants and on the shapes that feeds must have, and looks the
+/// handles of state up in `scope`. Constants then wait for nothing; their consumers do.
+void fold_constants(StepGraph& graph, StateScope& scope);
+
+/// Keeps one of each set of stateless nodes that have the same op, attributes and inputs.
+void merge_duplicates(StepGraph& graph);
+
+/// Replaces regions of the graph by fused nodes. If `has_parallelism`, long ops that do not depend
+/// on each other stay in different nodes; `feeds` are the shapes by which their cost is judged.
+void fuse_regions(StepGraph& graph, std::span<const Shape> feeds, bool has_parallelism);
+
+/// The passes that hold for all shapes, each followed by the verifier.
+void simplify(StepGraph& graph, StateScope& scope);
+
+}  // namespace tactor

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <tactor/op_registry.hpp>
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tactor {
+
+struct Region;
+
+/// An output of a node in a StepGraph.
+struct Edge {
+  /// The `output` of a control edge from the node as a whole.
+  static constexpr int kWhole = -1;
+
+  friend auto operator<=>(const Edge& a, const Edge& b) = default;
+  friend size_t hash_value(const Edge& edge) {
+    return (static_cast<size_t>(edge.node) << 20U) + edge.output;
+  }
+
+  int node = 0;
+  int output = 0;
+};
+
+struct StepNode {
+  enum class Kind : uint8_t { Op, Feed, Constant, Fused };
+
+  const OpTraits& traits() const {
+    static constexpr OpTraits kNone;
+    return kind == Kind::Op ? node->op->traits : kNone;
+  }
+  LoopRole role() const { return traits().loop_role; }
+  /// An Enter whose value is the same in every iteration.
+  bool is_invariant() const { return role() == LoopRole::Enter && node->attr<bool>("is_constant"); }
+  /// A constant that waits for nothing. It stands first, and any frame may use it.
+  bool is_bare_constant() const { return kind == Kind::Constant && controls.empty(); }
+  Access access(int input) const {
+    return node->op->input_arg(input, static_cast<int>(inputs.size())).access;
+  }
+  /// Whether a reference to a variable, given as this input, is read.
+  bool reads_refs(int input) const {
+    return node->input_types[input] != DType::Resource && !traits().forwards_refs;
+  }
+
+  /// Sorts the control edges, and keeps one of each.
+  void tidy_controls();
+
+  Kind kind = Kind::Op;
+  /// The node of the user's graph that it stands for.
+  const Node* node = nullptr;
+  std::vector<Edge> inputs;
+  std::vector<Edge> controls;
+  /// One for each output.
+  std::vector<DType> types;
+  /// The innermost loop that it belongs to. An Enter and an Exit belong to theirs.
+  int frame = 0;
+
+  /// For a Feed, which one. For a Constant, its outputs. For a Fused node, what it runs.
+  int feed = 0;
+  std::vector<Tensor> values;
+  std::shared_ptr<const Region> region;
+};
+
+/// Frame 0 is outside every loop.
+struct StepFrame {
+  std::string name;
+  int parent = 0;
+  int64_t parallel_iterations = 1;
+  /// Its nodes, and those of the loops inside it, are [first, last).
+  int first = 0;
+  int last = 0;
+};
+
+/// What one step needs of a graph, in a form that passes may rewrite.
+///
+/// Nodes stand after their inputs, but for the back edges from NextIteration, and each loop's nodes
+/// stand together.
+struct StepGraph {
+  const StepNode& source(const Edge& edge) const { return nodes[edge.node]; }
+  /// The frame in which a node's consumers are, and that in which its inputs are.
+  int output_frame(const StepNode& node) const {
+    return node.role() == LoopRole::Exit ? frames[node.frame].parent : node.frame;
+  }
+  int input_frame(const StepNode& node) const {
+    return node.role() == LoopRole::Enter ? frames[node.frame].parent : node.frame;
+  }
+  /// The loop directly inside `outer` that holds `frame`; or `outer`, if that is `frame`.
+  int loop_within(int outer, int frame) const;
+  /// A Merge with a back edge.
+  bool is_loop_merge(const StepNode& node) const;
+
+  /// Calls `visit` with each edge that a node, a fetch or a target holds.
+  template <class Visit>
+  void for_each_edge(Visit visit) {
+    for (StepNode& node : nodes) {
+      for (Edge& edge : node.inputs) visit(edge);
+      for (Edge& edge : node.controls) visit(edge);
+    }
+    for (Edge& edge : fetches) visit(edge);
+    for (Edge& edge : targets) visit(edge);
+  }
+
+  /// Drops the nodes that no fetch or target needs, and restores the order. Targets come first.
+  void normalize();
+
+  std::vector<StepNode> nodes;
+  std::vector<StepFrame> frames{1};
+  std::vector<Edge> fetches;
+  std::vector<Edge> targets;
+};
+
+/// Throws Internal, naming `pass`, unless the order, the frames and the types of all edges are
+/// right.
+void verify(const StepGraph& graph, std::string_view pass);
+
+/// A StepSpec with its names looked up.
+struct StepEnds {
+  friend bool operator==(const StepEnds& a, const StepEnds& b) = default;
+
+  std::vector<Output> feeds;
+  std::vector<Output> fetches;
+  std::vector<Operation> targets;
+};
+
+/// Throws if a feed is missing, a node cannot run, or the loops are malformed.
+StepGraph prune(const StepEnds& ends);
+
+}  // namespace tactor

@@ -1,0 +1,155 @@
+#include "runtime/plan/wiring.hpp"
+
+#include <algorithm>
+
+#include "runtime/fused/fused_procedure.hpp"
+#include "runtime/plan/region.hpp"
+
+namespace tactor {
+namespace {
+
+using Kind = StepNode::Kind;
+
+LoopPort::Kind port_kind(const StepNode& node) {
+  if (node.role() == LoopRole::Exit) return LoopPort::Kind::Exit;
+  if (node.role() == LoopRole::NextIteration) return LoopPort::Kind::Next;
+  return node.is_invariant() ? LoopPort::Kind::Invariant : LoopPort::Kind::Variable;
+}
+
+void mark_last_uses(std::vector<Route>& routes) {
+  std::vector<bool> is_used_later;
+  for (auto route = routes.rbegin(); route != routes.rend(); ++route) {
+    if (route->output == Route::kControl) continue;
+    if (route->output >= std::ssize(is_used_later)) is_used_later.resize(route->output + 1);
+    route->is_last_use = !is_used_later[route->output];
+    is_used_later[route->output] = true;
+  }
+}
+
+class Wiring {
+ public:
+  explicit Wiring(const StepGraph& graph)
+      : graph_(&graph), places_(graph.nodes.size(), -1), ports_(graph.nodes.size(), -1) {
+    for (size_t frame = 1; frame < graph.frames.size(); ++frame) {
+      plan_.loops.push_back({graph.frames[frame].name, graph.frames[frame].parallel_iterations});
+    }
+    for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+      const StepNode& node = graph.nodes[i];
+      if (node.kind != Kind::Feed && !node.is_bare_constant()) place_of(i);
+      if (node.role() == LoopRole::None) continue;
+      std::vector<LoopPort>& ports = plan_.loops[node.frame - 1].ports;
+      ports_[i] = static_cast<int>(ports.size());
+      ports.push_back({port_kind(node)});
+    }
+  }
+
+  Plan wire(std::vector<Output> fetches) && {
+    plan_.fetches = std::move(fetches);
+    for (int i = 0; i < std::ssize(graph_->fetches); ++i)
+      route(graph_->fetches[i], {.target = Route::kFetch, .slot = i});
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      if (places_[i] >= 0) connect(graph_->nodes[i], places_[i]);
+    }
+    const auto first_loop = static_cast<int>(plan_.nodes.size());
+    for (int i = 0; i < std::ssize(graph_->nodes); ++i) {
+      if (ports_[i] >= 0)
+        plan_.nodes[places_[i]].routes.push_back(
+            {0, first_loop + graph_->nodes[i].frame - 1, ports_[i]});
+    }
+    for (int i = 0; i < first_loop; ++i) {
+      PlanNode& planned = plan_.nodes[i];
+      mark_last_uses(planned.routes);
+      if (planned.data_tokens + planned.control_tokens > 0) continue;
+      planned.control_tokens = 1;
+      plan_.entry_routes.push_back({.target = i});
+    }
+    for (PlanLoop& loop : plan_.loops) {
+      for (LoopPort& port : loop.ports) mark_last_uses(port.routes);
+    }
+    mark_last_uses(plan_.entry_routes);
+    return std::move(plan_);
+  }
+
+ private:
+  int place_of(int index) {
+    if (places_[index] >= 0) return places_[index];
+    const StepNode& node = graph_->nodes[index];
+    PlanNode& planned = plan_.nodes.emplace_back();
+    planned.node = node.node;
+    planned.outputs = static_cast<int>(node.types.size());
+    planned.inputs.resize(node.inputs.size());
+    planned.merges = node.traits().merges;
+    planned.ignores_dead = node.traits().ignores_dead;
+    if (node.kind == Kind::Constant) {
+      planned.procedure = [values = node.values] {
+        return [values](std::span<Tensor>, std::span<Tensor> outputs, const KernelEnvironment&) {
+          std::ranges::copy(values, outputs.begin());
+        };
+      };
+    } else if (node.kind == Kind::Fused) {
+      describe_fused(node.region, planned);
+    }
+    for (int slot = 0; node.kind == Kind::Op && slot < std::ssize(node.inputs); ++slot) {
+      planned.inputs[slot] = {.access = node.access(slot), .reads_refs = node.reads_refs(slot)};
+    }
+    return places_[index] = static_cast<int>(plan_.nodes.size()) - 1;
+  }
+
+  static void describe_fused(const std::shared_ptr<const Region>& region, PlanNode& planned) {
+    planned.procedure = [region] { return fused_procedure(region); };
+    planned.ignores_dead = true;
+    for (const Region::Variable& variable : region->variables) {
+      planned.inputs.push_back(
+          {variable.handle, variable.is_written ? Access::Write : Access::Peek});
+    }
+    for (const StepNode& member : region->graph.nodes) {
+      if (member.kind == Kind::Op) planned.members.push_back(member.node);
+    }
+  }
+
+  void route(const Edge& from, Route route) {
+    const StepNode& source = graph_->source(from);
+    route.output = source.kind == Kind::Feed ? source.feed : from.output;
+    if (source.kind == Kind::Feed) {
+      plan_.entry_routes.push_back(route);
+    } else if (ports_[from.node] >= 0) {
+      plan_.loops[source.frame - 1].ports[ports_[from.node]].routes.push_back(route);
+    } else {
+      const int place = place_of(from.node);
+      plan_.nodes[place].routes.push_back(route);
+    }
+  }
+
+  void connect(const StepNode& node, int target) {
+    for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
+      const Edge& input = node.inputs[slot];
+      // A Merge goes by the tokens that it gets.
+      if (graph_->source(input).is_bare_constant() && !node.traits().merges) {
+        plan_.nodes[target].inputs[slot].preset = graph_->source(input).values[input.output];
+      } else {
+        route(input, {.target = target,
+                      .slot = slot,
+                      .is_signal = node.region && node.region->inputs[slot].is_signal});
+        ++plan_.nodes[target].data_tokens;
+      }
+    }
+    for (const Edge& control : node.controls) {
+      route(control, {.target = target});
+      ++plan_.nodes[target].control_tokens;
+    }
+  }
+
+  const StepGraph* graph_;
+  /// For each node of the graph, its place among the plan's nodes and among its loop's ports.
+  std::vector<int> places_;
+  std::vector<int> ports_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan wire_up(const StepGraph& graph, std::vector<Output> fetches) {
+  return Wiring(graph).wire(std::move(fetches));
+}
+
+}  // namespace tactor

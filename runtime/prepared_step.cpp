@@ -1,0 +1,73 @@
+#include "runtime/prepared_step.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/check.hpp"
+#include "runtime/passes/passes.hpp"
+#include "runtime/plan/wiring.hpp"
+#include "runtime/session_state.hpp"
+
+namespace tactor {
+namespace {
+
+constexpr int kSizeClasses = 8;
+
+/// Each class holds feeds eight times as large as the one before.
+int size_class(const std::vector<Tensor>& feeds) {
+  uint64_t elements = 0;
+  for (const Tensor& feed : feeds) elements += feed.size();
+  return std::min(static_cast<int>(std::bit_width(elements)) / 3, kSizeClasses - 1);
+}
+
+}  // namespace
+
+PreparedStep::PreparedStep(SessionState& session, StepEnds ends)
+    : session_(&session),
+      ends_(std::move(ends)),
+      graph_(prune(ends_)),
+      actors_(static_cast<size_t>(session.pools()) * kSizeClasses) {
+  if (session.optimizes()) simplify(graph_, session.engine().scope());
+}
+
+void PreparedStep::check_feeds(const std::vector<Tensor>& feeds) const {
+  require(feeds.size() == ends_.feeds.size(), "the step has {} feeds, but got {} tensors",
+          ends_.feeds.size(), feeds.size());
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Tensor& value = feeds[i];
+    const TensorInfo& wanted = ends_.feeds[i].info();
+    const bool type_fits = wanted.dtype == DType::Invalid ? kValues.contains(value.dtype())
+                                                          : value.dtype() == wanted.dtype;
+    if (type_fits && value.shape().is_compatible(wanted.shape)) continue;
+    fail(Code::InvalidArgument, "{}: the feed must be {} {}, but is {} {}",
+         ends_.feeds[i].node().label(), wanted.dtype, wanted.shape, value.dtype(), value.shape());
+  }
+}
+
+Plan PreparedStep::make_plan(std::span<const Shape> feeds, int pool) const {
+  if (!session_->optimizes()) return wire_up(graph_, ends_.fetches);
+  StepGraph fused = graph_;
+  fuse_regions(fused, feeds, session_->pool(pool).threads() > 1);
+  verify(fused, "fusing regions");
+  return wire_up(fused, ends_.fetches);
+}
+
+PlanActors& PreparedStep::actors(const std::vector<Tensor>& feeds, int pool) {
+  ThreadPool& threads = session_->pool(pool);
+  const bool depends_on_size = session_->optimizes() && threads.threads() > 1;
+  std::atomic<PlanActors*>& slot =
+      actors_[(pool * kSizeClasses) + (depends_on_size ? size_class(feeds) : 0)];
+  if (PlanActors* ready = slot.load(std::memory_order_acquire)) return *ready;
+  const std::scoped_lock lock(planning_);
+  if (slot == nullptr) {
+    std::vector<Shape> shapes(feeds.size());
+    std::ranges::transform(feeds, shapes.begin(), &Tensor::shape);
+    Planned& planned =
+        *planned_.emplace_back(std::make_unique<Planned>(Planned{make_plan(shapes, pool)}));
+    planned.actors = session_->engine().spawn(planned.plan, threads);
+    slot = planned.actors.get();
+  }
+  return *slot;
+}
+
+}  // namespace tactor

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "actors/engine.hpp"
+#include "runtime/plan/step_graph.hpp"
+
+namespace tactor {
+
+class SessionState;
+
+/// What one set of feeds, fetches and targets needs, and its plans with their actors.
+///
+/// Which ops are long enough to run side by side depends on the size of the feeds, so there is a
+/// plan for each order of magnitude that is fed. Any plan is right for any shapes.
+class PreparedStep {
+ public:
+  /// The session must outlive it.
+  PreparedStep(SessionState& session, StepEnds ends);
+
+  /// Throws unless `feeds` fit the tensors that they stand for.
+  void check_feeds(const std::vector<Tensor>& feeds) const;
+  PlanActors& actors(const std::vector<Tensor>& feeds, int pool);
+
+  /// A plan for feeds of these shapes, on that pool.
+  Plan make_plan(std::span<const Shape> feeds, int pool) const;
+  const StepEnds& ends() const { return ends_; }
+
+ private:
+  struct Planned {
+    Plan plan;
+    std::shared_ptr<PlanActors> actors;
+  };
+
+  SessionState* session_;
+  StepEnds ends_;
+  StepGraph graph_;
+
+  std::mutex planning_;
+  std::vector<std::unique_ptr<Planned>> planned_;
+  /// By pool and size class. Runs read these without the lock.
+  std::vector<std::atomic<PlanActors*>> actors_;
+};
+
+}  // namespace tactor
