@@ -1,0 +1,99 @@
+"""Runs Tactor and its peers on the same models, checks their answers, and prints their times."""
+
+import argparse
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+# TensorFlow reads these as it is imported, where it only builds graphs.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+import numpy as np
+
+import report
+from contestants import CORES, Contestant, Lineup, file_name, peer_versions
+from process import DriverError
+from race import race
+from workloads import WORKLOADS
+
+DRIVER = Path(__file__).resolve().parents[1] / "build/release/bench_driver"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--only", default="", metavar="SUBSTRING", help='such as "training" or "LSTM step drawn"')
+    add("--seed", type=int, default=0, metavar="N", help="draws the sizes, graphs and inputs")
+    add("--rounds", type=int, default=5, metavar="N", help="turns that each contestant takes")
+    add("--seconds", type=float, default=0.1, metavar="S", help="the length of one turn")
+    add("--keep", type=Path, metavar="DIR", help="leave each case's files and commands here")
+    add("--all-peers", action="store_true", help="also print the time of every setting")
+    add("--driver", type=Path, default=DRIVER, metavar="PATH", help="another build's bench_driver")
+    arguments = parser.parse_args()
+    if arguments.seed < 0 or arguments.rounds < 1 or not 0 < arguments.seconds < math.inf:
+        parser.error("--rounds and --seconds must be positive, and --seed not negative")
+    if not arguments.driver.is_file():
+        parser.error(f"{arguments.driver} is missing: build bench_driver with -DTACTOR_TESTS=ON")
+    return arguments
+
+
+def write_script(contestant: Contestant, folder: Path) -> None:
+    """A script that passes its arguments on, as in `perf record ./tactor.sh --seconds 5`."""
+    name = "tactor" if contestant.engine == "Tactor" else file_name(str(contestant))
+    path = folder / f"{name}.sh"
+    path.write_text(f'#!/bin/sh\nexec {contestant.shell_line()} "$@"\n')
+    path.chmod(0o755)
+
+
+def run_cases(arguments: argparse.Namespace, root: Path) -> Iterator[report.Row]:
+    for workload in WORKLOADS:
+        # A case depends on the seed and its workload alone, so that --only does not change it.
+        seed = [arguments.seed, zlib.crc32(workload.name.encode())]
+        for scale, sizes in workload.sizes(np.random.default_rng(seed)).items():
+            title = f"{workload.name} {scale}"
+            if arguments.only.lower() not in title.lower():
+                continue
+            print(title, file=sys.stderr)
+            case = workload.build(np.random.default_rng([*seed, *sizes]), *sizes)
+            folder = root / file_name(title)
+            folder.mkdir(parents=True, exist_ok=True)
+            lineup = Lineup(case, arguments.driver.resolve(), folder)
+            tactor, peers = lineup.tactor(), lineup.peers()
+            for contestant in [tactor, *peers]:
+                write_script(contestant, folder)
+            try:
+                outcome = race(case, tactor, peers, arguments.rounds, arguments.seconds)
+            except DriverError as error:
+                sys.exit(f"{title}: {error}")
+            yield report.Row(workload.name, scale, case, outcome)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = list(run_cases(arguments, Path(arguments.keep or scratch).resolve()))
+    if not rows:
+        names = ", ".join(workload.name for workload in WORKLOADS)
+        sys.exit(f"nothing matches '{arguments.only}'; the workloads are {names}")
+    peak = float(subprocess.check_output([arguments.driver.resolve(), "--peak"]))
+
+    sections = [
+        f"{CORES} cores, whose peak is {peak:.0f} GFLOP/s in a loop of float32 multiply-adds. "
+        f"{peer_versions()}.\n"
+        f"Seed {arguments.seed}, {arguments.rounds} rounds of {arguments.seconds} s. "
+        "The ratio is the peer's time over Tactor's: the rounds' median, least and most.",
+        report.summary(rows, peak),
+        report.skipped(rows),
+        report.every_contestant(rows) if arguments.all_peers else "",
+    ]
+    print("\n\n".join(filter(None, sections)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+"""Tactor, the peers and their settings, each as a command line for the driver."""
+
+import importlib.metadata
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from model import Case, Model
+
+CORES = len(os.sched_getaffinity(0))
+
+# Each peer's package and library. Neither onnxruntime nor openvino is ever imported: the driver
+# calls their libraries, and OpenVINO's Python package would bring its telemetry along.
+PEERS = {
+    "TensorFlow": ("tensorflow-cpu", "tensorflow/libtensorflow_cc.so.2"),
+    "ONNX Runtime": ("onnxruntime", "onnxruntime/capi/libonnxruntime.so.*"),
+    "OpenVINO": ("openvino", "openvino/libs/libopenvino_c.so.*"),
+}
+
+
+@dataclass
+class Contestant:
+    engine: str
+    setting: str
+    command: list[str]
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.engine} ({self.setting})"
+
+    def shell_line(self) -> str:
+        variables = [f"{name}={value}" for name, value in self.environment.items()]
+        return shlex.join(["env", *variables, *self.command])
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+
+
+def peer_versions() -> str:
+    return ", ".join(
+        f"{peer} {importlib.metadata.version(package)}" for peer, (package, _) in PEERS.items()
+    )
+
+
+class Lineup:
+    """Writes a case's files into `folder`, and lists who can run them."""
+
+    def __init__(self, case: Case, driver: Path, folder: Path) -> None:
+        self._case = case
+        self._driver = str(driver)
+        self._folder = folder
+        self._graph = self._write(case.graph, "graph.pb")
+
+    def tactor(self) -> Contestant:
+        return Contestant("Tactor", "defaults", [self._driver, *self._graph])
+
+    def peers(self) -> list[Contestant]:
+        """The first is TensorFlow at its plainest, whose answers are the reference."""
+        onnx = {
+            name: self._write(model, f"{file_name(name)}.onnx")
+            for name, model in self._case.onnx.items()
+        }
+        frozen = self._case.frozen
+        graph_def = {"GraphDef": self._write(frozen, "frozen.pb")} if frozen else {}
+        return [
+            *self._tensorflow(),
+            *self._by_threads("ONNX Runtime", onnx),
+            *self._by_threads("OpenVINO", graph_def | onnx),
+        ]
+
+    def _tensorflow(self) -> Iterator[Contestant]:
+        executors = ["default threads", "caller's thread", "serial executor", "one thread"]
+        kernels = ["no oneDNN", "oneDNN", "XLA", "XLA without thunks"]
+        for executor, kernel in itertools.product(executors, kernels):
+            yield self._tensorflow_with(self._graph, executor, kernel)
+        if self._case.compiled:
+            compiled = self._write(self._case.compiled, "compiled.pb")
+            for kernel in ["jit_compile", "jit_compile without thunks"]:
+                yield self._tensorflow_with(compiled, "caller's thread", kernel)
+
+    def _tensorflow_with(self, model: list[str], executor: str, kernel: str) -> Contestant:
+        config = tf.compat.v1.ConfigProto()
+        environment = {"TF_ENABLE_ONEDNN_OPTS": str(int(kernel == "oneDNN"))}
+        if executor != "default threads":
+            config.inter_op_parallelism_threads = -1
+        if executor in ("serial executor", "one thread"):
+            config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
+        if executor == "one thread":
+            config.intra_op_parallelism_threads = 1
+        if kernel.startswith("XLA"):
+            config.graph_options.optimizer_options.global_jit_level = (
+                tf.compat.v1.OptimizerOptions.ON_1
+            )
+            # Lazy compilation keeps the original ops as a fallback, and each step pays for them.
+            environment["TF_XLA_FLAGS"] = (
+                "--tf_xla_cpu_global_jit --tf_xla_enable_lazy_compilation=false"
+            )
+        if kernel.endswith("without thunks"):
+            # XLA's older runtime compiles a whole cluster into one function.
+            environment["XLA_FLAGS"] = "--xla_cpu_use_thunk_runtime=false"
+        setting = f"{executor}, {kernel}"
+        path = self._folder / f"{file_name(setting)}.config"
+        path.write_bytes(config.SerializeToString())
+        return self._peer("TensorFlow", setting, [*model, "--config", str(path)], environment)
+
+    def _by_threads(self, peer: str, models: dict[str, list[str]]) -> Iterator[Contestant]:
+        counts = sorted({1, min(4, CORES), CORES})
+        for (name, model), threads in itertools.product(models.items(), counts):
+            setting = f"{name}, {threads} thread{'s' * (threads > 1)}"
+            yield self._peer(peer, setting, [*model, "--threads", str(threads)], {})
+
+    def _peer(
+        self, peer: str, setting: str, arguments: list[str], environment: dict[str, str]
+    ) -> Contestant:
+        package, pattern = PEERS[peer]
+        library = next(
+            Path(str(importlib.metadata.distribution(package).locate_file(""))).glob(pattern)
+        )
+        engine = ["--engine", peer.lower().replace(" ", ""), "--library", str(library)]
+        return Contestant(peer, setting, [self._driver, *engine, *arguments], environment)
+
+    def _write(self, model: Model, name: str) -> list[str]:
+        """Returns the driver's arguments for `model`."""
+        path = self._folder / name
+        path.write_bytes(model.content)
+        arguments = ["--model", str(path)]
+        for feed, value in model.feeds.items():
+            feed_path = self._folder / f"{path.stem}_{feed.removesuffix(':0')}.npy"
+            np.save(feed_path, value)
+            arguments += ["--feed", f"{feed}={feed_path}"]
+        roles = {"--init": model.inits, "--fetch": model.fetches, "--target": model.targets}
+        for option, names in roles.items():
+            arguments += [option, *names] if names else []
+        return arguments + (["--carry", str(model.carried)] if model.carried else [])

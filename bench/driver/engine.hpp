@@ -1,0 +1,51 @@
+#pragma once
+
+#include <tactor/tensor.hpp>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+/// One step of one model, and how to run it. Tensors are named as in "x:0".
+struct Job {
+  std::string model;
+  std::vector<std::string> inits;
+  std::vector<std::string> feeds;
+  std::vector<tactor::Tensor> feed_values;
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;
+  /// For engines without variables: the last `carried` fetches are the next step's last feeds.
+  size_t carried = 0;
+
+  /// 0 leaves the choice to the engine.
+  int threads = 0;
+  /// Tactor's SessionOptions::optimize.
+  bool optimize = true;
+  /// A peer's shared library.
+  std::string library;
+  /// TensorFlow's ConfigProto, serialized.
+  std::string config;
+};
+
+/// A runtime that has loaded a Job and run its inits.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Runs one step, and releases what the one before allocated. This is all that is timed.
+  virtual void step() = 0;
+  /// Copies of the last step's fetches, which are float32.
+  virtual std::vector<tactor::Tensor> answers() const = 0;
+};
+
+// The peers are loaded at run time and called through their C interfaces, so that none is charged
+// for Python and the build needs none of them. A process makes one engine, so what they allocate
+// while loading is left for its exit to release.
+std::unique_ptr<Engine> make_tactor(const Job& job);
+std::unique_ptr<Engine> make_tensorflow(const Job& job);
+std::unique_ptr<Engine> make_onnxruntime(const Job& job);
+std::unique_ptr<Engine> make_openvino(const Job& job);
+
+}  // namespace bench

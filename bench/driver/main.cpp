@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+#include <tactor/npy.hpp>
+
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <utility>
+
+#include "engine.hpp"
+#include "timing.hpp"
+
+#ifdef __SSE__
+#include <pmmintrin.h>
+#endif
+
+namespace bench {
+namespace {
+
+constexpr int kExitUnimplemented = 3;
+
+constexpr const char* kProtocol =
+    "Without --seconds it prints \"ready\" and answers lines on its input: a number times the\n"
+    "step for that many seconds, and \"total\" pools the steps timed since the last \"total\".\n"
+    "The exit status is 3 if the step needs something that Tactor lacks.";
+
+const std::map<std::string, std::unique_ptr<Engine> (*)(const Job&)> kEngines = {
+    {"tactor", make_tactor},
+    {"tensorflow", make_tensorflow},
+    {"onnxruntime", make_onnxruntime},
+    {"openvino", make_openvino},
+};
+
+struct Command {
+  Job job;
+  std::string engine = "tactor";
+  std::vector<std::string> feeds;
+  std::string answers;
+  int checked_steps = 5;
+  double seconds = 0;
+  bool peak = false;
+};
+
+void add_options(CLI::App& app, Command& command) {
+  Job& job = command.job;
+  app.add_option("--engine", command.engine)->check(CLI::IsMember(kEngines));
+  app.add_option("--model", job.model, "A GraphDef, or an ONNX file")->check(CLI::ExistingFile);
+  app.add_option("--init", job.inits, "Ops to run once, first");
+  app.add_option("--feed", command.feeds, "NAME=FILE.npy");
+  app.add_option("--fetch", job.fetches, "Tensors of float32 to compute");
+  app.add_option("--target", job.targets, "Ops to run for their effects");
+  app.add_option("--carry", job.carried, "The last N fetches become the last N feeds");
+  app.add_option("--threads", job.threads, "For all engines but TensorFlow; see --config");
+  app.add_flag("!--no-optimize", job.optimize, "Make each of Tactor's ops an actor");
+  app.add_option("--library", job.library, "The peer's shared library");
+  app.add_option("--config", job.config, "A file with TensorFlow's ConfigProto");
+  app.add_option("--answers", command.answers, "Write the first fetches here, as STEP_FETCH.npy");
+  app.add_option("--checked-steps", command.checked_steps, "How many steps --answers covers");
+  app.add_option("--seconds", command.seconds, "Time the step for this long, and exit");
+  app.add_flag("--peak", command.peak, "Print the machine's GFLOP/s, and exit");
+  app.footer(kProtocol);
+}
+
+Job read_job(const Command& command) {
+  Job job = command.job;
+  if (job.model.empty()) throw std::runtime_error("--model is required");
+  if (command.engine != "tactor" && job.library.empty()) {
+    throw std::runtime_error("a peer needs --library");
+  }
+  for (const std::string& feed : command.feeds) {
+    const size_t equals = feed.find('=');
+    if (equals == std::string::npos) throw std::runtime_error(feed + " is not NAME=FILE.npy");
+    job.feeds.push_back(feed.substr(0, equals));
+    job.feed_values.push_back(tactor::read_npy(feed.substr(equals + 1)));
+  }
+  if (job.carried > std::min(job.feeds.size(), job.fetches.size())) {
+    throw std::runtime_error("--carry exceeds the feeds or the fetches");
+  }
+  return job;
+}
+
+// Adam's moments decay into denormals. TensorFlow flushes those only on threads of its own, which
+// would put its settings that work on the caller's thread at a disadvantage.
+void flush_denormals() {
+#ifdef __SSE__
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+#endif
+}
+
+void write_answers(Engine& engine, const std::filesystem::path& folder, int steps) {
+  std::filesystem::create_directories(folder);
+  for (int step = 0; step < steps; ++step) {
+    engine.step();
+    const std::vector<tactor::Tensor> answers = engine.answers();
+    for (size_t fetch = 0; fetch < answers.size(); ++fetch) {
+      tactor::write_npy(folder / fmt::format("{}_{}.npy", step, fetch), answers[fetch]);
+    }
+  }
+}
+
+void say(const std::string& line) {
+  fmt::print("{}\n", line);
+  std::fflush(stdout);
+}
+
+void serve(Engine& engine) {
+  say("ready");
+  std::vector<double> pooled;
+  for (std::string request; std::getline(std::cin, request);) {
+    if (request == "total") {
+      say(summarize(std::exchange(pooled, {})));
+    } else {
+      const std::vector<double> times = time_steps(engine, std::stod(request));
+      pooled.insert(pooled.end(), times.begin(), times.end());
+      say(summarize(times));
+    }
+  }
+}
+
+void run(const Command& command) {
+  if (command.peak) return say(fmt::format("{:.1f}", measure_peak()));
+  if (command.engine != "tactor") flush_denormals();
+  const std::unique_ptr<Engine> engine = kEngines.at(command.engine)(read_job(command));
+  if (!command.answers.empty()) write_answers(*engine, command.answers, command.checked_steps);
+  if (command.seconds > 0) return say(summarize(time_steps(*engine, command.seconds)));
+  serve(*engine);
+}
+
+int run_and_report(const Command& command) {
+  try {
+    run(command);
+    return EXIT_SUCCESS;
+  } catch (const std::exception& exception) {
+    fmt::print(stderr, "error: {}\n", exception.what());
+    const bool lacking = tactor::Error::current().code() == tactor::Code::Unimplemented;
+    return lacking ? kExitUnimplemented : EXIT_FAILURE;
+  }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  CLI::App app("Times one step of a model, on Tactor or on a peer");
+  bench::Command command;
+  bench::add_options(app, command);
+  CLI11_PARSE(app, argc, argv);
+  const int status = bench::run_and_report(command);
+  // A peer's threads are still alive, and must not see its static objects destroyed.
+  if (command.engine != "tactor") std::_Exit(status);
+  return status;
+}

@@ -1,0 +1,44 @@
+#include <tactor/graph_io.hpp>
+#include <tactor/session.hpp>
+
+#include "engine.hpp"
+
+namespace bench {
+namespace {
+
+tactor::SessionOptions options_of(const Job& job) {
+  return {.intra_op_parallelism_threads = job.threads,
+          .inter_op_parallelism_threads = job.threads,
+          .optimize = job.optimize};
+}
+
+class TactorEngine final : public Engine {
+ public:
+  explicit TactorEngine(const Job& job)
+      : session_(tactor::Graph(tactor::read_graph_def(job.model)), options_of(job)),
+        step_(session_.prepare({.feeds = {job.feeds.begin(), job.feeds.end()},
+                                .fetches = {job.fetches.begin(), job.fetches.end()},
+                                .targets = {job.targets.begin(), job.targets.end()}})),
+        feeds_(job.feed_values) {
+    for (const std::string& init : job.inits) session_.run(init);
+  }
+
+  void step() override {
+    fetched_.clear();
+    fetched_ = step_.run(feeds_);
+  }
+
+  std::vector<tactor::Tensor> answers() const override { return fetched_; }
+
+ private:
+  tactor::Session session_;
+  tactor::Step step_;
+  std::vector<tactor::Tensor> feeds_;
+  std::vector<tactor::Tensor> fetched_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_tactor(const Job& job) { return std::make_unique<TactorEngine>(job); }
+
+}  // namespace bench

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine.hpp"
+
+namespace bench {
+
+/// Warms `engine` up, then gives the microseconds that each step took, over about `seconds`. Each
+/// includes one reading of the clock.
+std::vector<double> time_steps(Engine& engine, double seconds);
+
+/// One line of JSON: the median, the 99th percentile and the count of `times`.
+std::string summarize(std::vector<double> times);
+
+/// The float32 GFLOP/s of a loop of fused multiply-adds on every core, at its best.
+double measure_peak();
+
+}  // namespace bench

@@ -1,0 +1,54 @@
+"""What a workload hands to the contestants."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+# TensorFlow has no type annotations.
+Tensor = Any
+
+
+@dataclass
+class Model:
+    """One step of one file. Tensors are named as in "x:0", in ONNX files too."""
+
+    content: bytes
+    feeds: dict[str, Array]
+    fetches: list[str]
+    inits: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    # The last `carried` fetches are the next step's last feeds.
+    carried: int = 0
+
+
+@dataclass
+class Case:
+    """A workload at one size. Every model's fetches begin with those of `graph`."""
+
+    size: str
+    # The GraphDef that Tactor and TensorFlow run.
+    graph: Model
+    # The same step as a GraphDef without variables, and as ONNX files by their descriptions.
+    frozen: Model | None = None
+    onnx: dict[str, Model] = field(default_factory=dict)
+    # The same step marked for XLA, where its clustering would not find all of it.
+    compiled: Model | None = None
+    # Times are reported per iteration.
+    iterations: int = 1
+    # The products' and convolutions' operations, where those are most of the work.
+    flops: int | None = None
+    # The error allowed in a fetch, relative to its largest element if that exceeds one.
+    tolerance: float = 1e-4
+
+
+def normal(rng: np.random.Generator, *shape: int, scale: float = 1.0) -> Array:
+    return np.asarray(scale * rng.standard_normal(shape), np.float32)
+
+
+def weights(rng: np.random.Generator, *shape: int) -> Array:
+    """Scaled so that a layer's outputs are about as large as its inputs."""
+    return normal(rng, *shape, scale=math.prod(shape[:-1]) ** -0.5)

@@ -1,0 +1,108 @@
+"""Checks the contestants' answers on one case, then times them in turns."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from contestants import PEERS, Contestant
+from model import Array, Case
+from process import DriverError, Process, Timing, UnimplementedError
+
+TRIAL_SECONDS = 0.04
+# A setting runs in the rounds if its trial is within this factor of the fastest peer's.
+FINALIST_MARGIN = 1.5
+
+
+@dataclass
+class Score:
+    contestant: Contestant
+    total: Timing
+    # The median of each round. Empty if `total` is only the trial that ruled the setting out.
+    rounds: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    tactor: Score | None = None
+    peers: list[Score] = field(default_factory=list)
+    # The reason for each contestant that did not run.
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def fastest_peer(self) -> Score:
+        finalists = [score for score in self.peers if score.rounds]
+        return min(finalists, key=lambda score: score.total.median_us)
+
+
+def race(
+    case: Case, tactor: Contestant, peers: list[Contestant], rounds: int, seconds: float
+) -> Outcome:
+    """The first of `peers` is the reference. Raises DriverError if it or Tactor goes wrong."""
+    outcome = Outcome()
+    for absent in sorted(PEERS.keys() - {peer.engine for peer in peers}):
+        outcome.skipped[absent] = "no ops for gradients or optimizers"
+
+    with contextlib.ExitStack() as stack:
+        reference = None
+        trials: dict[Process, Timing] = {}
+        for contestant in [peers[0], tactor, *peers[1:]]:
+            process = stack.enter_context(contextlib.closing(Process(contestant)))
+            try:
+                answers = process.answers(len(case.graph.fetches))
+                reference = reference or answers
+                _check(answers, reference, case.tolerance)
+                trials[process] = _trial(process)
+            except DriverError as error:
+                essential = contestant is tactor or contestant is peers[0]
+                if essential and not isinstance(error, UnimplementedError):
+                    raise DriverError(f"{contestant}: {error}") from error
+                outcome.skipped[str(contestant)] = str(error)
+                process.close()
+
+        # A second trial, some time after the first, so that one disturbance rules no setting out.
+        for process, first in trials.items():
+            trials[process] = min(first, _trial(process), key=lambda trial: trial.median_us)
+        best = min(t.median_us for p, t in trials.items() if p.contestant is not tactor)
+        finalists = [
+            process
+            for process, trial in trials.items()
+            if process.contestant is tactor or trial.median_us <= best * FINALIST_MARGIN
+        ]
+        scores = _run_rounds(finalists, rounds, seconds)
+
+    for process, trial in trials.items():
+        score = scores.get(process, Score(process.contestant, trial))
+        if process.contestant is tactor:
+            outcome.tactor = score
+        else:
+            outcome.peers.append(score)
+    return outcome
+
+
+def _trial(process: Process) -> Timing:
+    process.time(TRIAL_SECONDS)
+    return process.total()
+
+
+def _run_rounds(processes: list[Process], rounds: int, seconds: float) -> dict[Process, Score]:
+    medians: dict[Process, list[float]] = {process: [] for process in processes}
+    for number in range(rounds):
+        # The order turns around, so that a drift in the machine's speed favours no one.
+        for process in processes[:: -1 if number % 2 else 1]:
+            medians[process].append(process.time(seconds).median_us)
+    return {p: Score(p.contestant, p.total(), medians[p]) for p in processes}
+
+
+def _check(answers: list[list[Array]], reference: list[list[Array]], tolerance: float) -> None:
+    for step, fetches in enumerate(zip(answers, reference, strict=True)):
+        for fetch, (got, wanted) in enumerate(zip(*fetches, strict=True)):
+            where = f"wrong answer in fetch {fetch} of step {step}"
+            if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+                raise DriverError(
+                    f"{where}: {got.dtype} {got.shape}, not {wanted.dtype} {wanted.shape}"
+                )
+            error = np.abs(got - wanted).max()
+            allowed = tolerance * max(1.0, np.abs(wanted).max())
+            # Written so that a NaN fails.
+            if not error <= allowed:
+                raise DriverError(f"{where}: off by {error:.3g}, where {allowed:.3g} is allowed")

@@ -1,0 +1,100 @@
+"""The results as Markdown."""
+
+import statistics
+import textwrap
+from collections import defaultdict
+from dataclasses import dataclass
+
+from model import Case
+from race import Outcome, Score
+
+
+@dataclass
+class Row:
+    workload: str
+    # "small", "drawn", "large" or "only".
+    scale: str
+    case: Case
+    outcome: Outcome
+
+    def labels(self) -> list[str]:
+        workload = self.workload + (", per iteration" if self.case.iterations > 1 else "")
+        return [workload, ("" if self.scale == "only" else f"{self.scale}: ") + self.case.size]
+
+    def times(self, score: Score) -> list[str]:
+        both = (score.total.median_us, score.total.p99_us)
+        return [_duration(microseconds / self.case.iterations) for microseconds in both]
+
+
+def summary(rows: list[Row], peak: float) -> str:
+    header = ["workload", "size", "Tactor", "p99", "fastest peer", "median", "p99", "ratio"]
+    lines = []
+    for row in rows:
+        tactor, peer = row.outcome.tactor, row.outcome.fastest_peer()
+        lines.append(
+            [
+                *row.labels(),
+                *(row.times(tactor) if tactor else ["cannot run yet", ""]),
+                str(peer.contestant),
+                *row.times(peer),
+                _ratio(peer, tactor) if tactor else "",
+                *(_rate(row.case, score, peak) for score in (tactor, peer)),
+            ]
+        )
+    return _table([*header, "Tactor GFLOP/s", "peer GFLOP/s"], lines)
+
+
+def every_contestant(rows: list[Row]) -> str:
+    lines = []
+    for row in rows:
+        scores = filter(None, [row.outcome.tactor, *row.outcome.peers])
+        for score in sorted(scores, key=lambda score: score.total.median_us):
+            steps = f"{score.total.steps} in {'rounds' if score.rounds else 'a trial'}"
+            lines.append([*row.labels(), str(score.contestant), *row.times(score), steps])
+    return _table(["workload", "size", "contestant", "median", "p99", "steps"], lines)
+
+
+def skipped(rows: list[Row]) -> str:
+    """One line for each workload and reason."""
+    groups: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+    for row in rows:
+        for contestant, reason in row.outcome.skipped.items():
+            groups[row.workload, textwrap.shorten(reason, 200)].append((contestant, row.scale))
+    lines = []
+    for (workload, reason), members in groups.items():
+        contestants, scales = (
+            ", ".join(dict.fromkeys(names)) for names in zip(*members, strict=True)
+        )
+        lines.append(f"- Skipped on {workload} ({scales}): {contestants}: {reason}")
+    return "\n".join(lines)
+
+
+def _ratio(peer: Score, tactor: Score) -> str:
+    ratios = [theirs / ours for theirs, ours in zip(peer.rounds, tactor.rounds, strict=True)]
+    middle, least, most = (_digits(pick(ratios)) for pick in (statistics.median, min, max))
+    return f"{middle}× ({least} to {most})"
+
+
+def _rate(case: Case, score: Score | None, peak: float) -> str:
+    if case.flops is None or score is None:
+        return ""
+    rate = case.flops / score.total.median_us / 1e3
+    return f"{_digits(rate)} ({rate / peak:.0%})"
+
+
+def _duration(microseconds: float) -> str:
+    if microseconds < 1:
+        return f"{_digits(microseconds * 1e3)} ns"
+    if microseconds < 1e3:
+        return f"{_digits(microseconds)} µs"
+    return f"{_digits(microseconds / 1e3)} ms"
+
+
+def _digits(number: float) -> str:
+    return f"{number:#.3g}" if number < 99.95 else f"{number:.0f}"
+
+
+def _table(header: list[str], lines: list[list[str]]) -> str:
+    return "\n".join(
+        f"| {' | '.join(cells)} |" for cells in [header, ["---"] * len(header), *lines]
+    )

@@ -1,0 +1,63 @@
+"""The workloads and their sizes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from model import Case
+from workloads import feedforward, loop, lstm, mixed
+
+Sizes = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    # Takes a random generator, then the sizes.
+    build: Callable[..., Case]
+    small: Sizes = ()
+    large: Sizes = ()
+    # The least and the most of each size in the drawn case, which is the one that targets name.
+    drawn: tuple[tuple[int, int], ...] = ()
+
+    def sizes(self, rng: np.random.Generator) -> dict[str, Sizes]:
+        if not self.drawn:
+            return {"only": ()}
+        drawn = tuple(int(rng.integers(least, most + 1)) for least, most in self.drawn)
+        return {"small": self.small, "drawn": drawn, "large": self.large}
+
+
+WORKLOADS = [
+    Workload("empty step", feedforward.empty_step),
+    Workload(
+        "perceptron inference",
+        feedforward.perceptron,
+        small=(32, 32, 32, 10),
+        large=(256, 256, 256, 256),
+        drawn=((80, 130),) * 4,
+    ),
+    Workload("mixed ops", mixed.mixed_ops, small=(150,), large=(1200,), drawn=((550, 650),)),
+    *(
+        Workload(name, build, small=(100, 1), large=(2000, 256), drawn=((500, 1500), (2, 32)))
+        for name, build in [
+            ("loop Enter/Switch", loop.dataflow_loop),
+            ("loop functional", loop.functional_loop),
+        ]
+    ),
+    Workload("LSTM step", lstm.lstm, small=(16, 32), large=(256, 256), drawn=((32, 96), (64, 128))),
+    Workload(
+        "perceptron training",
+        feedforward.perceptron_training,
+        small=(32, 196, 64, 32, 10),
+        large=(256, 784, 512, 256, 10),
+        drawn=((90, 110), (700, 860), (230, 280), (110, 145), (8, 12)),
+    ),
+    Workload(
+        "CNN training",
+        feedforward.cnn_training,
+        small=(16, 16, 3, 8, 16, 32),
+        large=(64, 28, 5, 32, 64, 256),
+        drawn=((44, 56), (26, 30), (3, 5), (12, 20), (24, 40), (96, 160)),
+    ),
+]
