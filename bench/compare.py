@@ -43,6 +43,10 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def measure_peak(driver: Path) -> float:
+    return float(subprocess.check_output([driver.resolve(), "--peak"]))
+
+
 def write_script(contestant: Contestant, folder: Path) -> None:
     """A script that passes its arguments on, as in `perf record ./tactor.sh --seconds 5`."""
     name = "tactor" if contestant.engine == "Tactor" else file_name(str(contestant))
@@ -76,12 +80,14 @@ def run_cases(arguments: argparse.Namespace, root: Path) -> Iterator[report.Row]
 
 def main() -> None:
     arguments = parse_arguments()
+    peak = measure_peak(arguments.driver)
     with tempfile.TemporaryDirectory() as scratch:
         rows = list(run_cases(arguments, Path(arguments.keep or scratch).resolve()))
     if not rows:
         names = ", ".join(workload.name for workload in WORKLOADS)
         sys.exit(f"nothing matches '{arguments.only}'; the workloads are {names}")
-    peak = float(subprocess.check_output([arguments.driver.resolve(), "--peak"]))
+    # Measured before and after, since any disturbance can only lower it.
+    peak = max(peak, measure_peak(arguments.driver))
 
     sections = [
         f"{CORES} cores, whose peak is {peak:.0f} GFLOP/s in a loop of float32 multiply-adds. "

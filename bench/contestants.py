@@ -24,6 +24,15 @@ PEERS = {
     "OpenVINO": ("openvino", "openvino/libs/libopenvino_c.so.*"),
 }
 
+# The last two use the executor that runs ops in a fixed order, and the last splits no op either.
+# That executor keeps a functional loop whole, so XLA compiles it as jit_compile=True would.
+TENSORFLOW_SETTINGS = {
+    "default threads": ["no oneDNN", "oneDNN", "XLA"],
+    "caller's thread": ["no oneDNN", "oneDNN", "XLA"],
+    "serial executor": ["no oneDNN", "oneDNN"],
+    "one thread": ["no oneDNN", "oneDNN", "XLA", "XLA without thunks"],
+}
+
 
 @dataclass
 class Contestant:
@@ -71,22 +80,16 @@ class Lineup:
         frozen = self._case.frozen
         graph_def = {"GraphDef": self._write(frozen, "frozen.pb")} if frozen else {}
         return [
-            *self._tensorflow(),
+            *(
+                self._tensorflow(executor, kernel)
+                for executor, kernels in TENSORFLOW_SETTINGS.items()
+                for kernel in kernels
+            ),
             *self._by_threads("ONNX Runtime", onnx),
             *self._by_threads("OpenVINO", graph_def | onnx),
         ]
 
-    def _tensorflow(self) -> Iterator[Contestant]:
-        executors = ["default threads", "caller's thread", "serial executor", "one thread"]
-        kernels = ["no oneDNN", "oneDNN", "XLA", "XLA without thunks"]
-        for executor, kernel in itertools.product(executors, kernels):
-            yield self._tensorflow_with(self._graph, executor, kernel)
-        if self._case.compiled:
-            compiled = self._write(self._case.compiled, "compiled.pb")
-            for kernel in ["jit_compile", "jit_compile without thunks"]:
-                yield self._tensorflow_with(compiled, "caller's thread", kernel)
-
-    def _tensorflow_with(self, model: list[str], executor: str, kernel: str) -> Contestant:
+    def _tensorflow(self, executor: str, kernel: str) -> Contestant:
         config = tf.compat.v1.ConfigProto()
         environment = {"TF_ENABLE_ONEDNN_OPTS": str(int(kernel == "oneDNN"))}
         if executor != "default threads":
@@ -109,7 +112,7 @@ class Lineup:
         setting = f"{executor}, {kernel}"
         path = self._folder / f"{file_name(setting)}.config"
         path.write_bytes(config.SerializeToString())
-        return self._peer("TensorFlow", setting, [*model, "--config", str(path)], environment)
+        return self._peer("TensorFlow", setting, [*self._graph, "--config", str(path)], environment)
 
     def _by_threads(self, peer: str, models: dict[str, list[str]]) -> Iterator[Contestant]:
         counts = sorted({1, min(4, CORES), CORES})

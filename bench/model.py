@@ -35,8 +35,6 @@ class Case:
     # The same step as a GraphDef without variables, and as ONNX files by their descriptions.
     frozen: Model | None = None
     onnx: dict[str, Model] = field(default_factory=dict)
-    # The same step marked for XLA, where its clustering would not find all of it.
-    compiled: Model | None = None
     # Times are reported per iteration.
     iterations: int = 1
     # The products' and convolutions' operations, where those are most of the work.

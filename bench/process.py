@@ -98,5 +98,7 @@ class Process:
     def _failure(self) -> DriverError:
         status = self._child.wait()
         log = (self._folder / "log").read_text(errors="replace")
+        if status < 0:
+            return DriverError(f"it crashed with {signal.Signals(-status).name}")
         reason = " ".join(log.rpartition("error: ")[2].split()) or f"exit status {status}"
         return (UnimplementedError if status == EXIT_UNIMPLEMENTED else DriverError)(reason)

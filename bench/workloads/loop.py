@@ -1,12 +1,10 @@
 """A while loop that scales a vector on every third iteration and shifts it on the others."""
 
-from collections.abc import Callable
-
 import numpy as np
 import tensorflow as tf
 from onnx import GraphProto, TensorProto, helper, numpy_helper
 
-from model import Array, Case, Model, Tensor, normal
+from model import Case, Model, Tensor, normal
 from workloads.graphs import Builder, v1
 from workloads.to_onnx import assemble, describe
 
@@ -27,15 +25,15 @@ def dataflow_loop(rng: np.random.Generator, iterations: int, width: int) -> Case
 
 def functional_loop(rng: np.random.Generator, iterations: int, width: int) -> Case:
     """TensorFlow 2's form: While and If nodes that call functions."""
-    case = _case(rng, iterations, width)
-    case.compiled = _graph(tf.function(_loop, jit_compile=True, autograph=False), case.graph.feeds)
-    return case
+    return _case(rng, iterations, width)
 
 
 def _case(rng: np.random.Generator, iterations: int, width: int) -> Case:
-    # The count is fed, so that no engine can unroll the loop.
-    feeds = {"count:0": np.array(iterations, np.int32), "x:0": normal(rng, width)}
-    model = _graph(_loop, feeds)
+    with tf.Graph().as_default():
+        builder = Builder()
+        # The count is fed, so that no engine can unroll the loop.
+        count = builder.feed("count", np.array(iterations, np.int32))
+        model = builder.finish([_loop(count, builder.feed("x", normal(rng, width)))])
     size = f"{iterations} iterations, {width} wide"
     return Case(size, model, model, {"ONNX Loop": _onnx(model)}, iterations=iterations)
 
@@ -45,13 +43,6 @@ def _loop(count: Tensor, start: Tensor) -> Tensor:
         return i + 1, tf.cond(tf.equal(i % PERIOD, 0), lambda: x * SCALE, lambda: x + SHIFT)
 
     return tf.while_loop(lambda i, _: i < count, body, (0, start))[1]
-
-
-def _graph(loop: Callable[[Tensor, Tensor], Tensor], feeds: dict[str, Array]) -> Model:
-    with tf.Graph().as_default():
-        builder = Builder()
-        count, x = builder.feed("count", feeds["count:0"]), builder.feed("x", feeds["x:0"])
-        return builder.finish([loop(count, x)])
 
 
 def _onnx(model: Model) -> Model:
