@@ -88,7 +88,8 @@ void NodeActor::claim_variables(Firing& firing) const {
     if (accesses_[i] != Access::None) {
       VariableActor::add_claim(firing, i, accesses_[i]);
     } else if (firing.inputs[i].dtype() == DType::Resource &&
-               node.input_types[i] != DType::Resource && !node.op->traits.forwards_refs) {
+               node.input_types[i] != DType::Resource &&
+               !(i == 0 && node.op->traits.forwards_refs)) {
       // A reference is read only now, after all that this node waits for.
       VariableActor::add_claim(firing, i, Access::Read);
     }

@@ -19,7 +19,8 @@ std::vector<TensorInfo> describe_inputs(const Node& node, std::span<const Tensor
     const Tensor& input = inputs[i];
     if (!input) continue;
     const DType expected = node.input_types[i];
-    const bool unread_ref = input.dtype() == DType::Resource && node.op->traits.forwards_refs;
+    const bool unread_ref =
+        i == 0 && input.dtype() == DType::Resource && node.op->traits.forwards_refs;
     if (expected != DType::Invalid && input.dtype() != expected && !unread_ref) {
       fail(Code::InvalidArgument, "{} must be {}, but is {}", node.op->input_arg(i, count).name,
            expected, input.dtype());

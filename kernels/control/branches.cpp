@@ -10,7 +10,9 @@ void switch_shape(OpContext& c) {
 }
 
 Kernel switch_kernel(const OpContext& /*c*/) {
-  return [](KernelCall& call) { call.set_output(*call.in<bool>(1) ? 1 : 0, call.input(0)); };
+  // As a bool, a fed byte other than 0 or 1 could become the index itself.
+  return
+      [](KernelCall& call) { call.set_output(*call.in<uint8_t>(1) != 0 ? 1 : 0, call.input(0)); };
 }
 
 /// Of the two sides, only the one that was taken has a live gradient, or live zeros.
