@@ -48,8 +48,10 @@ std::vector<Output> cond(const Output& predicate, const BranchBuilder& if_true,
                          const BranchBuilder& if_false) {
   Graph graph = predicate.graph();
   const BuildScope scope = graph.name_scope("cond");
-  const std::vector<Output> when_true = build_branch(predicate, 1, if_true);
-  const std::vector<Output> when_false = build_branch(predicate, 0, if_false);
+  // Each Switch would read a reference anew, perhaps after a branch has changed it.
+  const Output choice = predicate.info().is_ref ? apply_op("Snapshot", {predicate}) : predicate;
+  const std::vector<Output> when_true = build_branch(choice, 1, if_true);
+  const std::vector<Output> when_false = build_branch(choice, 0, if_false);
   require(when_true.size() == when_false.size(), "the branches of a cond give {} and {} results",
           when_true.size(), when_false.size());
   std::vector<Output> results;

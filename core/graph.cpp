@@ -137,6 +137,10 @@ Operation Graph::add(std::string_view op, const std::vector<Input>& inputs, Attr
 }
 
 Output Graph::placeholder(DType dtype, Shape shape, std::string_view name) {
+  // A feed is live from the start of a run, so a branch must take it through a Switch.
+  BuildContext context = state_->context;
+  context.branch = nullptr;
+  const BuildScope outside(state_, std::move(context));
   return add("Placeholder", {}, {{"dtype", dtype}, {"shape", std::move(shape)}}, name).output();
 }
 
