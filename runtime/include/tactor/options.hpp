@@ -29,12 +29,38 @@ struct SessionOptions {
   int max_runs_in_flight = 64;
 };
 
+/// A std::stop_token that is safe in `co_await step.async(feeds, {.cancel = token})`.
+///
+/// Inside a co_await expression, g++ 12 builds each member of a braced aggregate apart, copies its
+/// bytes into place, and destroys both. Only the one that was constructed lets go of the token.
+class CancelToken {
+ public:
+  CancelToken() : token_() {}
+  CancelToken(const std::stop_token& token) : token_(token) {}
+  CancelToken(const CancelToken& other) noexcept : token_(other.token_) {}
+  CancelToken& operator=(const CancelToken& other) noexcept {
+    if (this != &other) token_ = other.token_;
+    return *this;
+  }
+  ~CancelToken() {
+    if (constructed_at_ == this) token_.~stop_token();
+  }
+
+  operator const std::stop_token&() const { return token_; }
+
+ private:
+  union {
+    std::stop_token token_;
+  };
+  const CancelToken* constructed_at_ = this;
+};
+
 struct RunOptions {
   /// The run fails with DeadlineExceeded at the earlier of these two.
   std::optional<std::chrono::nanoseconds> timeout;
   std::optional<std::chrono::steady_clock::time_point> deadline;
   /// A stop request on this token's source makes the run fail with Cancelled.
-  std::stop_token cancel;
+  CancelToken cancel;
   /// An index into SessionOptions::session_inter_op_thread_pool.
   int inter_op_thread_pool = 0;
 
