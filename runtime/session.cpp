@@ -47,7 +47,7 @@ Session::~Session() { close(); }
 
 Graph Session::graph() const { return state_->graph(); }
 
-void Session::extend(const GraphDef& nodes) { state_->graph().import(nodes); }
+void Session::extend(const GraphDef& nodes) { state_->extend(nodes); }
 
 Step Session::prepare(const StepSpec& spec) const {
   const Graph& graph = state_->graph();

@@ -98,6 +98,11 @@ ThreadPool& SessionState::pool(int index) const {
   return *pools_[index];
 }
 
+void SessionState::extend(const GraphDef& nodes) {
+  const std::scoped_lock lock(extend_mutex_);
+  graph_.import(nodes);
+}
+
 size_t SessionState::HashEnds::operator()(const StepEnds& ends) const {
   size_t hash = ends.feeds.size();
   for (const Output& feed : ends.feeds) boost::hash_combine(hash, &feed.node());

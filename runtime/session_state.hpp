@@ -55,6 +55,7 @@ class SessionState {
   ThreadPool& pool(int index) const;
   const std::shared_ptr<PendingCallbacks>& pending_callbacks() const { return pending_; }
 
+  void extend(const GraphDef& nodes);
   std::shared_ptr<PreparedStep> prepare(StepEnds ends);
 
  private:
@@ -67,6 +68,7 @@ class SessionState {
   };
 
   Graph graph_;
+  std::mutex extend_mutex_;
   bool optimize_;
   std::vector<std::shared_ptr<ThreadPool>> pools_;
   Engine engine_;
