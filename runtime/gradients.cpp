@@ -118,10 +118,13 @@ std::vector<Output> gradients(const std::vector<Output>& ys, const std::vector<S
   require(grad_ys.empty() || grad_ys.size() == ys.size(), "gradients: {} ys, but {} grad_ys",
           ys.size(), grad_ys.size());
   Graph graph = ys[0].graph();
-  for (const Source& x : xs) {
-    require(graph.contains(x.output.node()), "gradients: '{}' belongs to another graph",
-            x.output.name());
-  }
+  const auto check_member = [&](const Output& tensor) {
+    require(graph.contains(tensor.node()), "gradients: '{}' belongs to another graph",
+            tensor.name());
+  };
+  std::ranges::for_each(ys, check_member);
+  std::ranges::for_each(xs, check_member, &Source::output);
+  std::ranges::for_each(grad_ys, check_member);
   const BuildScope scope = graph.name_scope("gradients");
   Backpropagation backpropagation(ys, xs);
   for (size_t i = 0; i < ys.size(); ++i) {
