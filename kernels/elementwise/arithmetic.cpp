@@ -43,6 +43,9 @@ void register_unary(OpRegistry& ops) {
 
 Output same(const Operands& o) { return o.dz; }
 
+/// The result of SquaredDifference is real whatever its type, so only that part of `dz` counts.
+Output twice_real(const Output& dz) { return dz + conj(dz); }
+
 void register_binary(OpRegistry& ops) {
   for (const char* name : {"Add", "AddV2"}) {
     ops.add(binary < kNumbers |
@@ -61,10 +64,11 @@ void register_binary(OpRegistry& ops) {
        partials([](const Operands& o) { return multiply_no_nan(o.dz, conj(o.y)); },
                 [](const Operands& o) { return multiply_no_nan(conj(o.x), o.dz); })},
       []<class T>(T x, T y) { return y == T(0) ? T(0) : x * y; }));
-  ops.add(binary<kNumbers>({"SquaredDifference", "|x - y| squared.",
-                            partials([](const Operands& o) { return o.dz * 2 * (o.x - o.y); },
-                                     [](const Operands& o) { return o.dz * 2 * (o.y - o.x); })},
-                           [](auto x, auto y) { return conjugate(x - y) * (x - y); }));
+  ops.add(
+      binary<kNumbers>({"SquaredDifference", "|x - y| squared.",
+                        partials([](const Operands& o) { return twice_real(o.dz) * (o.x - o.y); },
+                                 [](const Operands& o) { return twice_real(o.dz) * (o.y - o.x); })},
+                       [](auto x, auto y) { return conjugate(x - y) * (x - y); }));
   ops.add(binary<kReals>({"Maximum", "The larger of x and y; NaN if either is.",
                           partials([](const Operands& o) { return where(o.x >= o.y, o.dz, 0); },
                                    [](const Operands& o) { return where(o.x >= o.y, 0, o.dz); })},

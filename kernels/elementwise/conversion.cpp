@@ -116,7 +116,8 @@ void register_complex(OpRegistry& ops) {
   ops.add(complex_part(
       "ComplexAbs", "The modulus.", [](auto z) { return std::abs(z); },
       [](GradientContext& g) {
-        g.set(0, [&] { return make_complex(g.grad(), 0) * sign(g.input(0)); });
+        // Not Sign, through which no second derivative would flow.
+        g.set(0, [&] { return make_complex(divide_no_nan(g.grad(), g.output()), 0) * g.input(0); });
       }));
   ops.add(unary<kComplexes>({"Conj(input: T) -> (output: T)", "The complex conjugate.",
                              [](GradientContext& g) { g.set(0, [&] { return conj(g.grad()); }); },

@@ -113,9 +113,9 @@ void register_division_ops(OpRegistry& ops) {
     ops.add(binary<kInexact>(
         {.signature = name + "Grad(y: T, dy: T) -> (z: T)",
          .summary = "The gradient of 1 / x, from its result.",
-         .gradient =
-             partials([](const Operands& o) { return o.dz * -2 * conj(o.y) * o.x; },
-                      [](const Operands& o) { return apply_op("ReciprocalGrad", {o.x, o.dz}); }),
+         .gradient = partials(
+             [](const Operands& o) { return -2 * o.y * conj(o.dz * o.x); },
+             [](const Operands& o) { return apply_op("ReciprocalGrad", {conj(o.x), o.dz}); }),
          .shape = equal_shapes},
         []<class T>(T y, T dy) { return dy == T(0) ? dy : -dy * conjugate(y * y); }));
   }

@@ -160,8 +160,9 @@ void register_roots(OpRegistry& ops) {
   ops.add(binary<kInexact>(
       {.signature = "RsqrtGrad(y: T, dy: T) -> (z: T)",
        .summary = "The gradient of Rsqrt, from its result.",
-       .gradient = partials([](const Operands& o) { return -1.5 * o.dz * conj(o.y * square(o.x)); },
-                            [](const Operands& o) { return apply_op("RsqrtGrad", {o.x, o.dz}); }),
+       .gradient =
+           partials([](const Operands& o) { return -1.5 * o.y * conj(o.dz * square(o.x)); },
+                    [](const Operands& o) { return apply_op("RsqrtGrad", {conj(o.x), o.dz}); }),
        .shape = equal_shapes},
       []<class T>(T y, T dy) {
         return dy == T(0) ? dy : T(-0.5) * (dy * conjugate(y)) * conjugate(y * y);
