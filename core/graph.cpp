@@ -163,6 +163,9 @@ Operation Graph::add(std::string_view op, const std::vector<Input>& inputs, Attr
 }
 
 Output Graph::placeholder(DType dtype, Shape shape, std::string_view name) {
+  // A feed is live from the start of a run, so a branch must take it through a Switch.
+  const BuildContext& here = state_->context;
+  const BuildScope outside(state_, here.scope == nullptr ? here : BuildContext{here.prefix});
   return add("Placeholder", {}, {{"dtype", dtype}, {"shape", std::move(shape)}}, name).output();
 }
 

@@ -21,7 +21,7 @@ void check_types(const Node& node, std::span<const TensorInfo> inputs) {
   for (int i = 0; i < count; ++i) {
     const DType expected = node.input_types[i];
     const DType actual = inputs[i].dtype;
-    const bool is_unread_ref = actual == DType::Resource && node.op->traits.forwards_refs;
+    const bool is_unread_ref = actual == DType::Resource && node.op->traits.forwards_ref(i);
     if (expected == DType::Invalid || actual == DType::Invalid || actual == expected ||
         is_unread_ref)
       continue;

@@ -226,11 +226,15 @@ std::vector<Output> gradients(const std::vector<Output>& ys, const std::vector<S
   require(grad_ys.empty() || grad_ys.size() == ys.size(), "gradients: {} ys, but {} grad_ys",
           ys.size(), grad_ys.size());
   Graph graph = ys[0].graph();
+  const auto check_member = [&](const Output& tensor) {
+    require(graph.contains(tensor.node()), "gradients: '{}' belongs to another graph", tensor.name());
+  };
+  std::ranges::for_each(ys, check_member);
+  std::ranges::for_each(xs, check_member, &Source::output);
+  std::ranges::for_each(grad_ys, check_member);
   Loop* level = loop_of(ys[0].node().scope);
   std::vector<Output> sources;
   for (const Source& x : xs) {
-    require(graph.contains(x.output.node()), "gradients: '{}' belongs to another graph",
-            x.output.name());
     // Within a loop's body, the gradient is for this iteration's view of an outer tensor.
     sources.push_back(level != nullptr ? level->capture(x.output) : x.output);
     require(loop_of(sources.back().node().scope) == level,

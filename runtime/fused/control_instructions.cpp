@@ -21,7 +21,7 @@ class Test final : public Instruction {
   Instruction* run(Activation& run) override {
     const bool is_live = holds(run, if_live_);
     if (is_live && unchecked_) check(unchecked_->get(run));
-    const bool is_true = is_live && *static_cast<const bool*>(predicate_.in(run));
+    const bool is_true = is_live && *static_cast<const uint8_t*>(predicate_.in(run)) != 0;
     run.atoms[atom_] = is_live && !is_true ? 1 : 0;
     run.atoms[atom_ + 1] = is_true ? 1 : 0;
     return next;

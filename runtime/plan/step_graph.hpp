@@ -43,7 +43,7 @@ struct StepNode {
   }
   /// Whether a reference to a variable, given as this input, is read.
   bool reads_refs(int input) const {
-    return node->input_types[input] != DType::Resource && !traits().forwards_refs;
+    return node->input_types[input] != DType::Resource && !traits().forwards_ref(input);
   }
 
   /// Sorts the control edges, and keeps one of each.

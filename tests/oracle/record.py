@@ -28,6 +28,7 @@ FAMILIES = (
     "convolution",
     "random",
     "containers",
+    "stateful_containers",
     "loops",
     "functions",
     "gradients",

@@ -19,6 +19,8 @@ enum class LoopRole : uint8_t { None, Enter, NextIteration, Exit };
 
 /// What the planner and the engine need to know of an op.
 struct OpTraits {
+  bool forwards_ref(int input) const { return forwards_refs && (input == 0 || merges); }
+
   /// Its outputs are not a function of its inputs. Implied for an op that takes a variable.
   bool stateful = false;
   /// Output 0 may take the memory of an input of the same type and size.
