@@ -2,7 +2,7 @@
 
 import tensorflow.compat.v1 as tf
 
-from dtypes import ALL, COMPLEXES, FLOATS, i32, i64, ones
+from dtypes import ALL, COMPLEXES, FLOATS, SUMMED, i32, i64, ones
 from harness import Small, case
 
 raw = tf.raw_ops
@@ -231,7 +231,7 @@ def zeros_and_sums(c):
             "shape": sizes(partly(c, shape)),
             "index": Small(c.int(0, count - 1)),
         }
-        c.check(zeros_and_sum, sample, dtype.name)
+        c.check(zeros_and_sum, sample, dtype.name, SUMMED)
     handle = listed(ones(2, 3))
     measures = [raw.Shape, raw.Rank, raw.Size]
     c.step("measures", [[op(input=handle) for op in measures], raw.ShapeN(input=[handle])])
