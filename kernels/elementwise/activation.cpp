@@ -45,10 +45,12 @@ void add_activation(OpRegistry& ops, const Activation& op, Forward forward, Back
   ops.add(unary<Types>(
       {op.name + "(features: T) -> (activations: T)", op.summary, gradient, op.cost, op.attrs},
       forward));
-  ops.add(binary<Types>({grad_op + "(gradients: T, features: T) -> (backprops: T)",
-                         fmt::format("The gradient of {}.", op.name), second_gradient,
-                         keeps_outputs ? kCheap : op.cost, op.attrs, equal_shapes},
-                        backward));
+  const char* kept_name = op.name == "Elu" || op.name == "Selu" ? "outputs" : "features";
+  ops.add(
+      binary<Types>({fmt::format("{}(gradients: T, {}: T) -> (backprops: T)", grad_op, kept_name),
+                     fmt::format("The gradient of {}.", op.name), second_gradient,
+                     keeps_outputs ? kCheap : op.cost, op.attrs, equal_shapes},
+                    backward));
 }
 
 Output is_negative(const Output& x) { return cast(x < 0, x.dtype()); }

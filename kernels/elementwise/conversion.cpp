@@ -89,8 +89,10 @@ void complex_shape(OpContext& c) {
 template <class Formula>
 OpSpec complex_part(const std::string& name, const char* summary, Formula formula,
                     GradientRule gradient) {
+  const char* arguments =
+      name == "ComplexAbs" ? "(x: T) -> (y: Tout)" : "(input: T) -> (output: Tout)";
   return unary<kComplexes>(
-      {name + "(input: T) -> (output: Tout)", summary, std::move(gradient), kCheap,
+      {name + arguments, summary, std::move(gradient), kCheap,
        "T: complexes = complex64; Tout: float32 | float64 = float32", complex_shape},
       formula);
 }

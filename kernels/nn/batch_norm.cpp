@@ -191,10 +191,11 @@ void register_version(OpRegistry& ops, std::string_view version) {
       .gradient = gradient_by(backward),
   });
   ops.add({
-      .signature = fmt::format("{0}(y_backprop: T, x: T, scale: float32, reserve_space_1: {1}, "
-                               "reserve_space_2: {1}{2}) -> (x_backprop: T, scale_backprop: {1}, "
-                               "offset_backprop: {1}, unused_1: {1}, unused_2: {1})",
-                               backward, u, extra),
+      .signature =
+          fmt::format("{0}(y_backprop: T, x: T, scale: float32, reserve_space_1: {1}, "
+                      "reserve_space_2: {1}{2}) -> (x_backprop: T, scale_backprop: {1}, "
+                      "offset_backprop: {1}, reserve_space_{3}: {1}, reserve_space_{4}: {1})",
+                      backward, u, extra, is_third ? 4 : 3, is_third ? 5 : 4),
       .attrs = attrs,
       .summary = "The gradient of batch normalisation.",
       .traits = {.widens_halves = true},

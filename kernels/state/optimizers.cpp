@@ -96,7 +96,7 @@ struct Roles {
       const ArgDef& arg = c.node().op->inputs[i];
       if (arg.access != Access::None) {
         ++variables;
-      } else if (arg.name == "grad") {
+      } else if (arg.name == "grad" || arg.name == "delta") {
         grad = i;
       } else if (arg.name == "indices") {
         indices = i;
@@ -213,7 +213,7 @@ void register_optimizer_ops(OpRegistry& ops) {
   constexpr const char* kMomentum = "lr: T, grad: T{}, momentum: T";
   constexpr const char* kRMSProp = "lr: T, rho: T, momentum: T, epsilon: T, grad: T{}";
   const std::vector<Optimizer> optimizers{
-      {"GradientDescent", {"var"}, "alpha: T, grad: T", "", apply_kernel<Descent, 1>},
+      {"GradientDescent", {"var"}, "alpha: T, delta: T", "", apply_kernel<Descent, 1>},
       {"Momentum", {"var", "accum"}, kMomentum, kNesterov, apply_kernel<MomentumRule, 2>, true},
       {"KerasMomentum",
        {"var", "accum"},

@@ -1,0 +1,64 @@
+"""Each op has TensorFlow's names, since a function's body finds a tensor by its output's name."""
+
+import re
+
+import pytest
+from tensorflow.python.framework import op_def_registry
+
+from programs import BUILD, execute, tf
+
+ROW = re.compile(r"^\| `(\w+)\((.*?)\) -> \((.*?)\)` \| .* \| (?:`(.*)`)? \| (?:yes)? \|$", re.M)
+
+
+@pytest.fixture(scope="module")
+def ops():
+    """TensorFlow's definition of each op, and its inputs, outputs and attributes here."""
+    reference = execute(BUILD / "op_reference")
+    rows = ROW.findall(reference)
+    assert len(rows) == reference.count("\n| `") > 0
+    return [(op_def_registry.get(name), *rest) for name, *rest in rows]
+
+
+def arguments(text):
+    """The name of each, and the attribute that holds its length if it is a list of one type."""
+    return re.findall(r"(\w+): (?:\w+ )?(?:(\w+)\*)?", text)
+
+
+def shown(value, kind):
+    """An attribute's value, as the reference prints it."""
+    if kind.startswith("list("):
+        field = {"int": "i", "float": "f", "string": "s"}.get(kind[5:-1], kind[5:-1])
+        return str(list(getattr(value.list, field)))
+    if kind == "shape":
+        sizes = ", ".join(str(dim.size) if dim.size >= 0 else "?" for dim in value.shape.dim)
+        return "<unknown>" if value.shape.unknown_rank else f"[{sizes}]"
+    return {
+        "bool": lambda: str(value.b).lower(),
+        "int": lambda: str(value.i),
+        "float": lambda: f"{value.f:g}",
+        "string": lambda: f'"{value.s.decode()}"',
+        "type": lambda: tf.as_dtype(value.type).name,
+    }[kind]()
+
+
+def test_arguments_have_tensorflows_names(ops):
+    ours, theirs = {}, {}
+    for op, inputs, outputs, _ in ops:
+        ours[op.name] = [arguments(inputs), arguments(outputs)]
+        theirs[op.name] = [
+            [(each.name, each.number_attr) for each in side]
+            for side in (op.input_arg, op.output_arg)
+        ]
+    assert ours == theirs
+
+
+def test_attributes_have_tensorflows_names_and_defaults(ops):
+    differences = []
+    for op, _, _, attributes in ops:
+        ours = dict(re.findall(r"(?:^|; )(\w+)[^=;]*(?:= ([^;]*))?", attributes))
+        for attr in op.attr:
+            default = shown(attr.default_value, attr.type) if attr.HasField("default_value") else ""
+            if (mine := ours.pop(attr.name, None)) != default:
+                differences.append((op.name, attr.name, mine, default))
+        differences += [(op.name, name, mine, None) for name, mine in ours.items()]
+    assert differences == []
