@@ -28,7 +28,7 @@ class BranchWriter {
   Outcome write() && {
     const auto last = static_cast<int>(call_->bodies.size()) - 1;
     std::vector<Outcome> taken;
-    taken.reserve(last);
+    taken.reserve(call_->bodies.size());
     for (int branch = 0; branch < last; ++branch) taken.push_back(split_off(branch));
     Outcome rest = write_branch(last, inputs_, gate_, last > 0);
     for (int branch = last - 1; branch >= 0; --branch) merge(taken[branch], rest);

@@ -69,10 +69,10 @@ class Resolver {
     if (rest.empty()) {
       require(range->count == 1, "'{}' is a list: name each of its tensors", name);
     } else {
-      const char* end = rest.data() + rest.size();
-      const auto parsed = std::from_chars(rest.data(), end, index);
-      require(parsed.ec == std::errc() && parsed.ptr == end && index >= 0 && index < range->count,
-              "{} '{}' has no tensor '{}'", node.def->op, node.def->name, name);
+      const auto parsed = std::from_chars(rest.data(), rest.data() + rest.size(), index);
+      const bool is_number = parsed.ec == std::errc() && parsed.ptr == rest.data() + rest.size();
+      require(is_number && index >= 0 && index < range->count, "{} '{}' has no tensor '{}'",
+              node.def->op, node.def->name, name);
     }
     return {source.node, static_cast<int>(range->first + index)};
   }

@@ -123,7 +123,7 @@ void register_control_flow_ops(OpRegistry& ops) {
   });
   ops.add({
       .signature = "FakeParam() -> (output: dtype)",
-      .attrs = "dtype: any; shape: shape",
+      .attrs = "dtype: values; shape: shape",
       .summary =
           "Stands in, in one branch, for a result that only the other has. Never to be read.",
       .shape = [](OpContext& c) { c.set_shape(0, fake_shape(c)); },

@@ -70,6 +70,9 @@ void dispatch(const std::vector<std::string>& args) {
   const std::string& command = args.at(1);
   if (command == "train") return train(args.at(2));
   if (command == "copy-graph") return write_graph_def(args.at(3), read_graph_def(args.at(2)));
+  if (command == "import-graph") {
+    return write_graph_def(args.at(3), Graph(read_graph_def(args.at(2))).to_graph_def());
+  }
   if (command == "copy-npy") return write_npy(args.at(3), read_npy(args.at(2)));
   if (command == "copy-checkpoint") return copy_checkpoint(args.at(2), args.at(3));
   if (command == "save-forever") save_forever(args.at(2));

@@ -40,6 +40,17 @@ def test_constants_keep_their_values(source, copy):
             assert_same(actual, expected)
 
 
+def comparable(library):
+    """The functions, less what a copy drops, and with each constant in one encoding."""
+    for node in (node for function in library.function for node in function.node_def):
+        node.ClearField("experimental_type")
+        node.ClearField("experimental_debug_info")
+        if node.op == "Const":
+            tensor = node.attr["value"].tensor
+            tensor.CopyFrom(tf.make_tensor_proto(tf.make_ndarray(tensor)))
+    return {function.signature.name: function for function in library.function}
+
+
 @pytest.mark.parametrize("source", EXTENSIONS)
 @pytest.mark.parametrize("copy", EXTENSIONS)
 def test_functions_and_foreign_types_survive(source, copy):
@@ -61,7 +72,7 @@ def test_functions_and_foreign_types_survive(source, copy):
     original.debug_info.name_to_trace_id["y"] = 8
 
     fixture("copy-graph", write_graph(original, f"in.{source}"), f"out.{copy}")
-    assert read_graph(f"out.{copy}").library == original.library
+    assert comparable(read_graph(f"out.{copy}").library) == comparable(original.library)
     with load_into_tensorflow(f"out.{copy}") as session:
         session.run("weight/Assign")
         assert session.run("y:0") == 6

@@ -17,8 +17,6 @@ bool same(const AttrValue& a, const AttrValue& b) {
       return identical(value, other);
     } else if constexpr (std::is_same_v<T, std::vector<Tensor>>) {
       return std::ranges::equal(value, other, identical);
-    } else if constexpr (std::is_same_v<T, OpaqueAttr>) {
-      return value.bytes == other.bytes;
     } else {
       return value == other;
     }
@@ -26,16 +24,35 @@ bool same(const AttrValue& a, const AttrValue& b) {
   return a.index() == b.index() && std::visit(equal, a);
 }
 
-bool same(const GraphDef& a, const GraphDef& b) {
+bool same(const std::vector<NodeDef>& a, const std::vector<NodeDef>& b) {
   const auto same_attr = [](const auto& x, const auto& y) {
     return x.first == y.first && same(x.second, y.second);
   };
-  const auto same_node = [&](const NodeDef& x, const NodeDef& y) {
+  return std::ranges::equal(a, b, [&](const NodeDef& x, const NodeDef& y) {
     return x.name == y.name && x.op == y.op && x.inputs == y.inputs && x.device == y.device &&
            std::ranges::equal(x.attrs, y.attrs, same_attr);
+  });
+}
+
+bool same(const FunctionDef& a, const FunctionDef& b) {
+  const auto same_argument = [](const auto& x, const auto& y) {
+    return x.name == y.name && x.dtype == y.dtype && x.rest == y.rest;
   };
-  return a.producer == b.producer && a.library == b.library &&
-         std::ranges::equal(a.nodes, b.nodes, same_node);
+  return std::ranges::equal(a.inputs, b.inputs, same_argument) &&
+         std::ranges::equal(a.outputs, b.outputs, same_argument) && same(a.nodes, b.nodes) &&
+         a.results == b.results && a.control_results == b.control_results &&
+         a.is_stateful == b.is_stateful && (a.rest == b.rest || b.rest.empty());
+}
+
+/// A function of `b` that was not read from a file has no `rest` to compare.
+bool same(const GraphDef& a, const GraphDef& b) {
+  const auto same_function = [](const auto& x, const auto& y) {
+    return x.first == y.first && same(x.second, y.second);
+  };
+  return a.producer == b.producer && same(a.nodes, b.nodes) &&
+         std::ranges::equal(a.library.functions, b.library.functions, same_function) &&
+         a.library.gradients == b.library.gradients &&
+         a.library.registered_gradients == b.library.registered_gradients;
 }
 
 GraphDef sample_graph() {
@@ -56,8 +73,17 @@ GraphDef sample_graph() {
       {"types", std::vector<DType>{DType::Bool, DType::Resource}},
       {"shapes", std::vector<Shape>{Shape(), Shape::unknown()}},
       {"tensors", std::vector<Tensor>{Tensor::scalar<std::string>("s"), Tensor::scalar(true)}},
+      {"function", FunctionRef{"f"}},
+      {"functions", std::vector<FunctionRef>{{"f"}, {"g"}}},
   };
-  return {.nodes = {{"a", "Source"}, {"b", "Sink", {"a", "a:1", "^a"}, "/cpu:0", attrs}}};
+  const FunctionDef function{.inputs = {{"x", DType::Float}},
+                             .outputs = {{"y", DType::Int32}},
+                             .nodes = {{"n", "Size", {"x"}, "", {{"T", DType::Float}}}},
+                             .results = {{"y", "n:output:0"}},
+                             .control_results = {{"effect", "n"}},
+                             .is_stateful = true};
+  return {.nodes = {{"a", "Source"}, {"b", "Sink", {"a", "a:1", "^a"}, "/cpu:0", attrs}},
+          .library = {{{"f", function}}, {{"f", "g"}}, {{"g", "Custom"}}}};
 }
 
 GraphDef parse_text(const std::string& text) { return parse_graph_def(text, Encoding::Text); }
@@ -128,19 +154,45 @@ BOOST_AUTO_TEST_CASE(a_malformed_tensor_names_its_node) {
 
 BOOST_AUTO_TEST_CASE(what_tactor_does_not_interpret_is_kept) {
   for (const char* value :
-       {"func { name: 'f' attr { key: 'T' value { type: DT_FLOAT } } }", "placeholder: 'T'", "",
-        "list { func { name: 'f' } }", "list { i: 1 f: 2 }", "type: 999",
-        "tensor { dtype: DT_QINT8 int_val: 3 }", "list { tensor { dtype: DT_VARIANT } }"}) {
-    const GraphDef graph =
-        parse_text(node_with(value) + "library { function { signature { name: 'f' } } }");
+       {"placeholder: 'T'", "", "list { i: 1 func { name: 'f' } }", "list { i: 1 f: 2 }",
+        "type: 999", "tensor { dtype: DT_QINT8 int_val: 3 }",
+        "list { tensor { dtype: DT_VARIANT } }"}) {
+    const GraphDef graph = parse_text(node_with(value));
     BOOST_TEST(std::holds_alternative<OpaqueAttr>(graph.nodes[0].attrs.at("v")), value);
-    BOOST_TEST(!graph.library.empty());
     BOOST_TEST(same(parse_text(serialize_graph_def(graph, Encoding::Text)), graph), value);
     BOOST_TEST(same(parse_graph_def(serialize_graph_def(graph)), graph), value);
   }
   const GraphDef graph = parse_text(node_with("type: DT_FLOAT_REF"));
   BOOST_TEST(static_cast<int>(std::get<DType>(graph.nodes[0].attrs.at("v"))) == 101);
   BOOST_TEST(graph.producer == 0);
+}
+
+BOOST_AUTO_TEST_CASE(functions_keep_the_fields_that_tactor_does_not_use) {
+  const GraphDef graph = parse_text(node_with("func { name: 'f' attr { key: 'on_call' } }") + R"(
+      library { function {
+        signature { name: 'f' summary: 'on_signature' input_arg { name: 'x' type_attr: 'on_input' } }
+        attr { key: 'on_function' }
+        arg_attr { key: 0 value { attr { key: 'on_argument' } } }
+        resource_arg_unique_id { key: 0 value: 4321 } } })");
+  BOOST_TEST(std::get<FunctionRef>(graph.nodes[0].attrs.at("v")).name == "f");
+  BOOST_TEST((graph.library.functions.at("f").inputs.at(0).dtype == DType::Invalid));
+  const std::string text = serialize_graph_def(graph, Encoding::Text);
+  for (const char* word :
+       {"on_call", "on_signature", "on_input", "on_function", "on_argument", "4321"}) {
+    BOOST_TEST(text.find(word) != std::string::npos, word);
+  }
+  BOOST_TEST(same(parse_text(text), graph));
+}
+
+BOOST_AUTO_TEST_CASE(a_constant_in_a_function_is_checked_like_any_other) {
+  const auto parse_in_function = [](std::string node) {
+    node.insert(std::string_view("node").size(), "_def");
+    parse_text("library { function { signature { name: 'f' } " + node + " } }");
+  };
+  BOOST_TEST(fails([&] { parse_in_function(node_with("FLOAT", 2, "tensor_content: 'abc'")); },
+                   Code::InvalidArgument, {"function 'f'", "Const 'c'"}));
+  BOOST_TEST(fails([&] { parse_in_function(node_with("FLOAT", 1LL << 50, "float_val: 1")); },
+                   Code::ResourceExhausted, {"function 'f'", "limit"}));
 }
 
 BOOST_AUTO_TEST_CASE(a_small_file_cannot_take_unbounded_memory_or_stack) {
