@@ -25,7 +25,7 @@ target_compile_features(tactor PUBLIC cxx_std_20)
 target_link_libraries(tactor PUBLIC Threads::Threads)
 target_link_options(tactor PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-  LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+  LINKER:-Bsymbolic-functions LINKER:--no-undefined $<$<CXX_COMPILER_ID:GNU>:-flto=auto>)
 set_target_properties(tactor PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 include(cmake/layer.cmake)

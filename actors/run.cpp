@@ -12,7 +12,10 @@ Error deadline_error() { return {Code::DeadlineExceeded, "the run passed its dea
 }  // namespace
 
 void release_tokens(Tag& tag, int count, Seat& seat) {
-  if (tag.outstanding.fetch_sub(count, std::memory_order_acq_rel) != count) return;
+  // Whoever holds all the tokens needs no atomic subtraction.
+  if (tag.outstanding.load(std::memory_order_acquire) != count &&
+      tag.outstanding.fetch_sub(count, std::memory_order_acq_rel) != count)
+    return;
   if (tag.loop != nullptr) {
     tag.loop->send(std::make_unique<Envelope>(Envelope::Kind::Drained, &tag), seat);
   } else {
@@ -103,10 +106,10 @@ caf::resumable::resume_result Run::resume(caf::execution_unit* seat, size_t /*ma
     end(own);
     return done;
   }
-  // One more than is sent, so that the run cannot end under this loop.
-  root_.outstanding.store(actors_->entry.tokens() + 1, std::memory_order_relaxed);
+  const int tokens = actors_->entry.tokens();
+  root_.outstanding.store(tokens, std::memory_order_relaxed);
   actors_->entry.send(feeds_, Signal::Live, root_, own);
-  release_tokens(root_, 1, own);
+  if (tokens == 0) drained(own);
   return done;
 }
 
@@ -117,7 +120,8 @@ void Run::drained(Seat& seat) {
 /// A fetched reference is read last, when every op that changes the variable has run.
 bool Run::read_fetched_variables(Seat& seat) {
   const auto is_handle = [](const Tensor& result) {
-    return dynamic_cast<VariableHandle*>(result.object()) != nullptr;
+    return result.dtype() == DType::Resource &&
+           dynamic_cast<VariableHandle*>(result.object()) != nullptr;
   };
   if (std::ranges::none_of(results_, is_handle)) return false;
   auto reads = std::make_unique<Firing>(Firing{.tag = &root_, .inputs = std::move(results_)});
@@ -171,7 +175,7 @@ void Run::end(Seat& seat) {
     error_ = Error::current();
   }
   if (!done_) {
-    pool.open(ended_);
+    pool.open(ended_, seat);
     return;
   }
   // The callback may close the pool before this call returns.

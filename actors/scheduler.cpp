@@ -25,8 +25,8 @@ bool starts_from_back() { return worker_number % 2 == 1; }
 
 }  // namespace
 
-Seat::Seat(Scheduler& scheduler, bool is_worker)
-    : execution_unit(&scheduler.system()), scheduler_(&scheduler), is_worker_(is_worker) {}
+Seat::Seat(Scheduler& scheduler, const Latch* latch)
+    : execution_unit(&scheduler.system()), scheduler_(&scheduler), latch_(latch) {}
 
 void Seat::share(int64_t count, int64_t grain, int width, RangeBody body) {
   effort_ += kEffortOfLongKernel;
@@ -77,7 +77,8 @@ void Scheduler::post(std::function<void()> callback, const Seat* from) {
   callbacks_.push_back(std::move(callback));
   ++posted_;
   // A worker of this scheduler finds the callback by itself, as soon as its actor returns.
-  if (from == nullptr || !from->is_worker_ || from->scheduler_ != this) wake_or_start(lock, true);
+  if (from == nullptr || from->latch_ != nullptr || from->scheduler_ != this)
+    wake_or_start(lock, true);
 }
 
 void Scheduler::share(SharedLoop& loop) {
@@ -108,7 +109,7 @@ bool Scheduler::take_seat(int limit) {
 
 /// Gives up the seat that the caller took.
 void Scheduler::run_actors(caf::resumable* first, const Latch* latch) {
-  Seat seat(*this, latch == nullptr);
+  Seat seat(*this, latch);
   auto& ready = seat.ready_;
   if (first != nullptr) ready.push_back(first);
   while (!should_move_on(latch)) {
@@ -213,7 +214,11 @@ void Scheduler::work_until(Latch& latch, caf::resumable* first) {
   recruit();
 }
 
-void Scheduler::open(Latch& latch) {
+void Scheduler::open(Latch& latch, const Seat& from) {
+  if (from.latch_ == &latch) {
+    latch.state_.store(Latch::State::Open, std::memory_order_relaxed);
+    return;
+  }
   auto closed = Latch::State::Closed;
   if (latch.state_.compare_exchange_strong(closed, Latch::State::Open)) return;
   const std::scoped_lock lock(lock_);

@@ -42,7 +42,8 @@ class Latch {
 /// thread, where a message is cheapest, until a kernel starts work that is long enough to share.
 class Seat final : public caf::execution_unit, public Workers {
  public:
-  Seat(Scheduler& scheduler, bool is_worker);
+  /// `latch` is what the thread waits for; null for a worker.
+  Seat(Scheduler& scheduler, const Latch* latch);
 
   Scheduler& scheduler() const { return *scheduler_; }
   void exec_later(caf::resumable* job) override { ready_.push_back(job); }
@@ -52,7 +53,7 @@ class Seat final : public caf::execution_unit, public Workers {
   friend class Scheduler;
 
   Scheduler* scheduler_;
-  bool is_worker_;
+  const Latch* latch_;
   boost::container::small_vector<caf::resumable*, 32> ready_;
   /// Work done since this thread last gave the shared queue a turn.
   int effort_ = 0;
@@ -82,7 +83,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
 
   /// Runs `first`, if given, and other ready work on this thread, until `latch` opens.
   void work_until(Latch& latch, caf::resumable* first);
-  void open(Latch& latch);
+  void open(Latch& latch, const Seat& from);
 
   /// Lets the workers finish what is posted, and waits for them. A worker may call it.
   void stop();

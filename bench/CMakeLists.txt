@@ -4,8 +4,11 @@ add_executable(bench_driver
   driver/main.cpp driver/peak.cpp driver/timing.cpp driver/onnxruntime_engine.cpp
   driver/openvino_engine.cpp driver/tactor_engine.cpp driver/tensorflow_engine.cpp)
 target_link_libraries(bench_driver PRIVATE tactor fmt::fmt CLI11::CLI11 ${CMAKE_DL_LIBS})
-# CLI11 takes long to optimise, and nothing in that file is timed.
-set_source_files_properties(driver/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The peak is the machine's, whatever the library was built for.
 set_source_files_properties(driver/peak.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
+
+add_executable(bench_scale
+  scale/main.cpp scale/footprint.cpp scale/measure.cpp scale/models.cpp scale/times.cpp)
+target_link_libraries(bench_scale PRIVATE tactor fmt::fmt CLI11::CLI11)
+set_source_files_properties(scale/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -32,3 +32,8 @@ function(tactor_vectorize)
   list(APPEND options -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
+
+# Marks the source files that every firing goes through, so that calls between them are inlined.
+function(tactor_inline_across)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-flto>)
+endfunction()

@@ -60,10 +60,6 @@ std::string to_string(TypeSet types) {
   return text;
 }
 
-size_t size_of(DType dtype) {
-  return visit_type<kValues, size_t>(dtype, []<class T>() { return sizeof(T); });
-}
-
 void throw_unsupported_type(DType dtype) {
   fail(Code::Unimplemented, "{} is not supported here", dtype);
 }

@@ -21,6 +21,15 @@ void VariableHandle::throw_uninitialized() const {
        "variable '{}' is uninitialised: run its initializer or restore a checkpoint first", name_);
 }
 
+void ViewKernel::operator()(KernelCall& call) const {
+  const Tensor& whole = call.input(input);
+  for (int i = 0; i < call.num_outputs(); ++i) {
+    const auto& [shape, offset] = windows[i];
+    call.set_output(
+        i, whole.size() == shape.size() ? whole.reshaped(shape) : whole.window(offset, shape));
+  }
+}
+
 void KernelCall::allocate(int index) {
   const TensorInfo& planned = planned_[index];
   if (index == 0 && op_->traits.in_place) {
@@ -32,7 +41,7 @@ void KernelCall::allocate(int index) {
       }
     }
   }
-  outputs_[index] = scratch(planned.dtype, planned.shape);
+  outputs_[index] = Tensor(planned.dtype, planned.shape, env_->buffers);
 }
 
 Tensor& KernelCall::make_exclusive(int input) {

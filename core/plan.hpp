@@ -44,6 +44,8 @@ struct PlanInput {
   Access access = Access::None;
   /// Whether to read a reference to a variable, if one comes in place of a value.
   bool reads_refs = false;
+  /// Owns the memory, where `preset` is a view of it: copying a view counts no references.
+  Tensor viewed;
 };
 
 struct PlanNode {

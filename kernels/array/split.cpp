@@ -82,12 +82,16 @@ Kernel split_kernel(const OpContext& c, int input, int64_t axis) {
   const int64_t rows = whole.size(0, normalize_axis(axis, whole.rank()));
   if (rows <= 1) {
     std::vector<ViewReader> parts;
+    std::vector<ViewKernel::Window> windows;
     int64_t offset = 0;
     for (int i = 0; i < c.num_outputs(); ++i) {
       const int64_t size = c.output_shape(i).size();
       parts.emplace_back(c, input, i, Dims{size}, Strided{offset, {1}});
+      windows.push_back({c.output_shape(i), offset});
       offset += size;
     }
+    if (std::ranges::none_of(parts, &ViewReader::copies))
+      return ViewKernel(input, std::move(windows));
     return [parts = std::move(parts)](KernelCall& call) {
       for (const ViewReader& part : parts) part(call);
     };

@@ -29,6 +29,10 @@ void run_dense(const KernelCall& call, const ElementFunction& function, const Si
                const Operands& inputs, void* output, int64_t count) {
   // Whole blocks, so that an element meets the same instructions however the work is shared.
   constexpr int64_t kBlock = 256;
+  if (count <= kBlock) {
+    function.loop(inputs.data(), output, count, function.parameter);
+    return;
+  }
   call.parallel_for(ceil_div(count, kBlock), function.cost * kBlock,
                     [&](int64_t first, int64_t last) {
                       const int64_t start = first * kBlock;

@@ -3,7 +3,6 @@
 #include <tactor/dtype.hpp>
 
 #include <limits>
-#include <type_traits>
 
 // The associative operations, which serve elementwise ops, reductions, scans and pooling alike.
 namespace tactor {
@@ -30,15 +29,17 @@ struct Times {
   }
 };
 
+/// For a value against itself, whether it is NaN. It takes vectors too.
+template <class T>
+auto differs(T a, T b) {
+  return a != b;
+}
+
 /// Larger and Smaller give NaN if either side is.
 struct Larger {
   template <class T>
   T operator()(T a, T b) const {
-    if constexpr (std::is_floating_point_v<T>) {
-      return b != b ? b : (a < b ? b : a);
-    } else {
-      return a < b ? b : a;
-    }
+    return differs(b, b) ? b : (a < b ? b : a);
   }
   template <class T>
   static T identity() {
@@ -50,11 +51,7 @@ struct Larger {
 struct Smaller {
   template <class T>
   T operator()(T a, T b) const {
-    if constexpr (std::is_floating_point_v<T>) {
-      return b != b ? b : (b < a ? b : a);
-    } else {
-      return b < a ? b : a;
-    }
+    return differs(b, b) ? b : (b < a ? b : a);
   }
   template <class T>
   static T identity() {

@@ -87,13 +87,13 @@ void register_division_ops(OpRegistry& ops) {
         {name, "The remainder of x / y, with the sign of x.",
          partials(same, [](const Operands& o) { return -o.dz * truncate_div(o.x, o.y); }),
          kNotVectorized},
-        kTruncateMod));
+        ScalarOnly(kTruncateMod)));
   }
   ops.add(
       binary<kReals>({"FloorMod", "The remainder of x / y, with the sign of y.",
                       partials(same, [](const Operands& o) { return -o.dz * floor_div(o.x, o.y); }),
                       kNotVectorized},
-                     kFloorMod));
+                     ScalarOnly(kFloorMod)));
   ops.add(binary<kInexact>(
       {"DivNoNan", "x / y, but 0 where y is 0.",
        partials([](const Operands& o) { return divide_no_nan(o.dz, conj(o.y)); },

@@ -9,6 +9,7 @@
 #include "kernels/elementwise/combiners.hpp"
 #include "kernels/elementwise/vector_math.hpp"
 #include "kernels/op.hpp"
+#include "kernels/simd.hpp"
 
 // Makes an elementwise op of a scalar formula: a function object without state, mostly a lambda.
 // A formula that takes one float more than its operands gets the op's float attribute.
@@ -18,7 +19,19 @@ inline constexpr double kCheap = kElementCost;
 inline constexpr double kCostly = 0.5;
 inline constexpr double kNotVectorized = 4;
 
+/// Wraps a formula that the compiler cannot vectorise.
+template <class Formula>
+struct ScalarOnly : Formula {
+  ScalarOnly() = default;
+  explicit ScalarOnly(Formula /*formula*/) {}
+};
+
 namespace detail {
+
+template <class Formula>
+inline constexpr bool kIsScalarOnly = false;
+template <class Formula>
+inline constexpr bool kIsScalarOnly<ScalarOnly<Formula>> = true;
 
 template <class Formula, class... Operands>
 auto evaluate(float parameter, const Operands&... operands) {
@@ -33,17 +46,50 @@ auto evaluate(float parameter, const Operands&... operands) {
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
+template <class Formula, class Out, class... In>
+[[gnu::always_inline]] inline void apply_formula(Out* results, int64_t count, float parameter,
+                                                 const In*... operands) {
+#pragma GCC ivdep
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < count; ++i)
+    results[i] = static_cast<Out>(evaluate<Formula>(parameter, operands[i]...));
+}
+
+/// The last, partial vector of floats is filled up and computed whole. That is quicker than single
+/// elements, and gives an element the same bits wherever in a tensor or a tile it stands.
+template <class Formula, size_t... Index>
+[[gnu::always_inline]] inline void apply_to_floats(const void* const* inputs, float* results,
+                                                   int64_t count, float parameter) {
+  constexpr int64_t kWidth = kLanes<float>;
+  const std::array operands{static_cast<const float*>(inputs[Index])...};
+  int64_t at = 0;
+  for (; at + kWidth <= count; at += kWidth)
+    apply_formula<Formula>(results + at, kWidth, parameter, (operands[Index] + at)...);
+  if (at == count) return;
+  // No function takes a slow path for this filling.
+  constexpr float kHarmless = 0.5;
+  const FirstLanes<float> tail(count - at);
+  alignas(kVectorBytes) std::array<std::array<float, kWidth>, sizeof...(Index) + 1> last;
+  (store(last[Index].data(), tail.load(operands[Index] + at, splat(kHarmless))), ...);
+  apply_formula<Formula>(last.back().data(), kWidth, parameter, last[Index].data()...);
+  tail.store(results + at, load(last.back().data()));
+}
+
 template <class Formula, class T, size_t... Index>
 void formula_loop(const void* const* inputs, void* output, int64_t count, float parameter) {
-  const std::array operands{static_cast<const Stored<T>*>(inputs[Index])...};
-  using Result = decltype(evaluate<Formula>(parameter, operands[Index][0]...));
+  using Result =
+      decltype(evaluate<Formula>(parameter, static_cast<const Stored<T>*>(inputs[Index])[0]...));
   // Arithmetic on small integers gives an int.
   constexpr bool kNarrows = std::is_integral_v<T> && !std::is_same_v<Result, bool>;
   using Out = Stored<std::conditional_t<kNarrows, T, Result>>;
   auto* results = static_cast<Out*>(output);
-#pragma GCC ivdep
-  for (int64_t i = 0; i < count; ++i) {
-    results[i] = static_cast<Out>(evaluate<Formula>(parameter, operands[Index][i]...));
+  if constexpr (std::is_same_v<T, float> && std::is_same_v<Out, float> && !kIsScalarOnly<Formula>) {
+    apply_to_floats<Formula, Index...>(inputs, results, count, parameter);
+  } else if (count == 1) {
+    apply_formula<Formula>(results, 1, parameter, static_cast<const Stored<T>*>(inputs[Index])...);
+  } else {
+    apply_formula<Formula>(results, count, parameter,
+                           static_cast<const Stored<T>*>(inputs[Index])...);
   }
 }
 

@@ -92,17 +92,17 @@ void register_exponentials(OpRegistry& ops) {
   };
   ops.add(unary<kFloats>({"Lgamma", "log |gamma(x)|.",
                           derivative([](In x, In) { return digamma(x); }), kNotVectorized},
-                         kLgamma));
+                         ScalarOnly(kLgamma)));
   ops.add(unary<kFloats>(
       {"Digamma", "The derivative of lgamma.",
        derivative([](In x, In) { return apply_op("Polygamma", {1, x}); }), 10 * kNotVectorized},
-      []<class T>(T x) { return kPolygamma(T(0), x); }));
+      ScalarOnly([]<class T>(T x) { return kPolygamma(T(0), x); })));
   ops.add(binary<kWideFloats>(
       {"Polygamma(a: T, x: T) -> (z: T)", "The a-th derivative of digamma, at x.",
        partials(nullptr,
                 [](const Operands& o) { return o.dz * apply_op("Polygamma", {o.x + 1, o.y}); }),
        10 * kNotVectorized},
-      kPolygamma));
+      ScalarOnly(kPolygamma)));
 }
 
 void register_trigonometry(OpRegistry& ops) {

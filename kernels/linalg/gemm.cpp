@@ -6,6 +6,7 @@
 
 #include "core/check.hpp"
 #include "kernels/dnnl_thread.hpp"
+#include "kernels/linalg/direct_gemm.hpp"
 
 namespace tactor {
 namespace {
@@ -55,12 +56,7 @@ void plain_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
   }
 }
 
-void float_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
-  constexpr int64_t kSmallestForDnnl = 16384;
-  if (gemm.m == 1 || gemm.n == 1 || gemm.m * gemm.k * gemm.n < kSmallestForDnnl) {
-    eigen_gemm<float>(gemm, a, b, c);
-    return;
-  }
+void dnnl_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
   const SingleThreadedDnnl single;
   const dnnl_status_t status =
       dnnl_sgemm(gemm.transpose_a ? 'T' : 'N', gemm.transpose_b ? 'T' : 'N', gemm.m, gemm.n, gemm.k,
@@ -70,10 +66,19 @@ void float_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
     fail(Code::Internal, "oneDNN's sgemm failed with status {}", static_cast<int>(status));
 }
 
+GemmLoop find_float_gemm(const Gemm& gemm) {
+  // Up to here, B stays in the second-level cache however it is laid out.
+  constexpr int64_t kLargestDirectB = int64_t{1} << 16;
+  constexpr int64_t kSmallestForDnnl = 16384;
+  if (gemm.n == 1) return eigen_gemm<float>;
+  if (!gemm.transpose_b && gemm.k * gemm.n <= kLargestDirectB) return direct_gemm;
+  return gemm.m == 1 || gemm.m * gemm.k * gemm.n < kSmallestForDnnl ? eigen_gemm<float> : dnnl_gemm;
+}
+
 }  // namespace
 
-GemmLoop find_gemm(DType dtype) {
-  if (dtype == DType::Float) return float_gemm;
+GemmLoop find_gemm(DType dtype, const Gemm& typical) {
+  if (dtype == DType::Float) return find_float_gemm(typical);
   if (dtype == DType::Double) return eigen_gemm<double>;
   return visit_type < kIntegers | kComplexes,
          GemmLoop > (dtype, []<class T>() { return plain_gemm<T>; });

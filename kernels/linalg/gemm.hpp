@@ -21,6 +21,7 @@ struct Gemm {
 
 /// Computes it on the calling thread. No size is 0.
 using GemmLoop = void (*)(const Gemm& gemm, const void* a, const void* b, void* c);
-GemmLoop find_gemm(DType dtype);
+/// The one that suits products of about this size.
+GemmLoop find_gemm(DType dtype, const Gemm& typical);
 
 }  // namespace tactor

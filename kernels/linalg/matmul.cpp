@@ -1,4 +1,4 @@
-#include "kernels/linalg/gemm.hpp"
+#include "kernels/linalg/direct_gemm.hpp"
 #include "kernels/op.hpp"
 #include "kernels/strided.hpp"
 
@@ -38,79 +38,113 @@ void matmul_shape(OpContext& c) {
   c.set_shape(0, concatenate(*batch, {a[form.flip_a ? -1 : -2], b[form.flip_b ? -2 : -1]}));
 }
 
+double product_cost(int64_t m, int64_t k, int64_t n) {
+  constexpr double kNanosecondsPerMultiply = 0.008;
+  // With fewer rows, reading B is the limit.
+  constexpr int64_t kFewestRows = 3;
+  return 10 + (kNanosecondsPerMultiply * static_cast<double>(std::max(m, kFewestRows)) *
+               static_cast<double>(k * n));
+}
+
+double matmul_cost(const OpContext& c) {
+  const Shape& result = c.output_shape();
+  return static_cast<double>(batch_of(result).size()) *
+         product_cost(result[-2], c.shape(0)[Form(c.node()).flip_a ? -2 : -1], result[-1]);
+}
+
 /// A batch of products, each cut into bands of rows or columns for the threads to share.
 class BatchedProduct {
  public:
   BatchedProduct(const OpContext& c, DType dtype)
-      : loop_(find_gemm(dtype)),
-        element_size_(static_cast<int64_t>(size_of(dtype))),
+      : element_size_(static_cast<int64_t>(size_of(dtype))),
         batch_(batch_of(c.output_shape()).dims()) {
     const Form form(c.node());
     const Shape& a = c.shape(0);
     const Shape& b = c.shape(1);
+    const int64_t n = c.output_shape()[-1];
     gemm_ = {c.output_shape()[-2],
              a[form.flip_a ? -2 : -1],
-             c.output_shape()[-1],
+             n,
              form.flip_a,
              form.flip_b,
              a[-1],
              b[-1],
-             c.output_shape()[-1]};
+             n};
     a_strides_ = broadcast_strides(batch_of(a), batch_.size());
     b_strides_ = broadcast_strides(batch_of(b), batch_.size());
     count_ = Shape(batch_).size();
+    const bool has_one_b = batch_of(b).size() == 1;
     // A batch of matrices times one matrix is one tall product.
-    if (batch_of(b).size() == 1 && !form.flip_a) gemm_.m *= std::exchange(count_, 1);
+    if (has_one_b && !form.flip_a) gemm_.m *= std::exchange(count_, 1);
+    const Tensor* weights = c.constant(1);
+    if (weights != nullptr && has_one_b && dtype == DType::Float && c.dtype(1) == dtype && n > 1) {
+      packed_.emplace(gemm_, weights->values<float>().data());
+    }
+    loop_ = find_gemm(dtype, gemm_);
+    plan_bands(c.threads());
   }
 
   void run(const KernelCall& call, const void* a, const void* b, void* c) const {
-    // Every band reads all of the other operand, so there are no more than the threads need, or
-    // than lets a cancelled run stop soon.
-    constexpr double kNanosecondsPerMultiply = 0.012;
-    constexpr double kShortestBand = 3e3;
-    constexpr double kLongestBand = 2e7;
-    constexpr int64_t kAlignment = 16;
-    const double cost =
-        30 + (kNanosecondsPerMultiply * static_cast<double>(std::max<int64_t>(gemm_.m, 4)) *
-              static_cast<double>(gemm_.k * gemm_.n));
-    const double for_threads =
-        std::min(static_cast<double>(ceil_div(call.threads(), count_)), cost / kShortestBand);
-    const auto wanted = static_cast<int64_t>(std::max({1.0, for_threads, cost / kLongestBand}));
-    const bool by_rows = gemm_.m >= gemm_.n;
-    const int64_t length = by_rows ? gemm_.m : gemm_.n;
-    const int64_t band =
-        wanted == 1 ? length : ceil_div(ceil_div(length, wanted), kAlignment) * kAlignment;
-    const int64_t bands = wanted == 1 ? 1 : ceil_div(length, band);
-    call.parallel_for(
-        count_ * bands, cost / static_cast<double>(bands), [&](int64_t first, int64_t last) {
-          for (int64_t item = first; item < last; ++item) {
-            const int64_t start = item % bands * band;
-            Gemm part = gemm_;
-            (by_rows ? part.m : part.n) = std::min(band, length - start);
-            run_part(part, item / bands, by_rows ? start : 0, by_rows ? 0 : start, a, b, c);
-          }
-        });
+    call.parallel_for(count_ * bands_, band_cost_, [&](int64_t first, int64_t last) {
+      for (int64_t item = first; item < last; ++item) run_band(call, item, a, b, c);
+    });
   }
 
  private:
-  void run_part(const Gemm& part, int64_t index, int64_t row, int64_t column, const void* a,
-                const void* b, void* c) const {
+  /// Every band reads all of the other operand, so there are no more than the threads need, or than
+  /// lets a cancelled run stop soon.
+  void plan_bands(int threads) {
+    constexpr double kShortestBand = 3e3;
+    constexpr double kLongestBand = 2e7;
+    const double cost = product_cost(gemm_.m, gemm_.k, gemm_.n);
+    const double for_threads =
+        std::min(static_cast<double>(ceil_div(threads, count_)), cost / kShortestBand);
+    const auto wanted = static_cast<int64_t>(std::max({1.0, for_threads, cost / kLongestBand}));
+    by_rows_ = wanted == 1 || gemm_.m >= gemm_.n;
+    const int64_t length = by_rows_ ? gemm_.m : gemm_.n;
+    const int64_t alignment = by_rows_ ? 1 : (packed_ ? packed_->panel_width() : 16);
+    band_ = ceil_div(ceil_div(length, wanted), alignment) * alignment;
+    bands_ = ceil_div(length, band_);
+    band_cost_ = cost / static_cast<double>(bands_);
+  }
+
+  void run_band(const KernelCall& call, int64_t item, const void* a, const void* b, void* c) const {
+    const int64_t index = item == 0 ? 0 : item / bands_;
+    const int64_t start = (item - (index * bands_)) * band_;
+    const int64_t row = by_rows_ ? start : 0;
+    const int64_t column = by_rows_ ? 0 : start;
+    Gemm part = gemm_;
+    int64_t& length = by_rows_ ? part.m : part.n;
+    length = std::min(band_, length - start);
     const int64_t in_a = (strided_offset(index, batch_, a_strides_) * gemm_.m * gemm_.k) +
                          (row * (gemm_.transpose_a ? 1 : gemm_.a_stride));
     const int64_t in_b = (strided_offset(index, batch_, b_strides_) * gemm_.k * gemm_.n) +
                          (column * (gemm_.transpose_b ? gemm_.b_stride : 1));
     const int64_t in_c = (((index * gemm_.m) + row) * gemm_.n) + column;
-    loop_(part, advance(a, in_a * element_size_), advance(b, in_b * element_size_),
-          advance(c, in_c * element_size_));
+    if (packed_) {
+      packed_->multiply(part, column, advance(a, in_a * element_size_),
+                        advance(c, in_c * element_size_));
+    } else {
+      loop_(part, advance(a, in_a * element_size_), advance(b, in_b * element_size_),
+            advance(c, in_c * element_size_));
+    }
+    if (by_rows_) call.finished(in_c, in_c + (part.m * part.n));
+    for (int64_t i = 0; !by_rows_ && i < part.m; ++i)
+      call.finished(in_c + (i * gemm_.n), in_c + (i * gemm_.n) + part.n);
   }
 
-  GemmLoop loop_;
   int64_t element_size_;
   Dims batch_;
   Dims a_strides_;
   Dims b_strides_;
   int64_t count_;
   Gemm gemm_;
+  GemmLoop loop_;
+  std::optional<PackedWeights> packed_;
+  bool by_rows_;
+  int64_t band_;
+  int64_t bands_;
+  double band_cost_;
 };
 
 Tensor conjugated(Tensor tensor) {
@@ -125,6 +159,7 @@ Kernel matmul_kernel(const OpContext& c) {
   if (c.shape(0).size() == 0) {
     return [dtype, count = c.output_shape().size()](KernelCall& call) {
       clear_elements(dtype, call.out(), count);
+      call.finished(0, count);
     };
   }
   BatchedProduct product(c, dtype);
@@ -197,10 +232,11 @@ void register_matmul_ops(OpRegistry& ops) {
           "transpose_a: bool = false; transpose_b: bool = false; T: numbers; grad_a: bool = false; "
           "grad_b: bool = false",
       .summary = "The product of two matrices.",
-      .traits = {.widens_halves = true},
+      .traits = {.widens_halves = true, .takes_epilogue = true, .never_fails = true},
       .shape = matmul_shape,
       .kernel = matmul_kernel,
       .gradient = matmul_gradient,
+      .cost = matmul_cost,
   };
   ops.add(spec);
   const std::string flags =

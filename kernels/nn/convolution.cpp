@@ -129,14 +129,23 @@ Kernel convolution_kernel(const OpContext& c) {
   const DType dtype = c.output_dtype();
   const int64_t size = c.output_shape().size();
   if (conv.batch == 0 || conv.image_size() == 0 || conv.result_size() == 0) {
-    return [=](KernelCall& call) { clear_elements(dtype, call.out(), size); };
+    return [=](KernelCall& call) {
+      clear_elements(dtype, call.out(), size);
+      call.finished(0, size);
+    };
   }
   if (dtype == DType::Float) {
-    if (Kernel kernel = dnnl_convolution(conv, c.threads())) return kernel;
+    if (Kernel kernel = dnnl_convolution(
+            conv, c.threads(),
+            Computes == Convolution::Filter ? nullptr : c.constant(Convolution::Filter)))
+      return kernel;
   }
   return visit_type < kWideFloats | TypeSet{DType::Int32},
          Kernel > (dtype, [&]<class T>() {
-           return [=](KernelCall& call) { direct_convolution<Computes, T>(conv, call, size); };
+           return [=](KernelCall& call) {
+             direct_convolution<Computes, T>(conv, call, size);
+             call.finished(0, size);
+           };
          });
 }
 
@@ -165,10 +174,13 @@ OpSpec convolution_op(std::string_view inputs, const char* summary) {
           "padding: 'SAME' | 'VALID' | 'EXPLICIT'; explicit_paddings: list(int) = []; "
           "data_format: 'NHWC' | 'NCHW' = 'NHWC'; dilations: list(int) = [1, 1, 1, 1]",
       .summary = summary,
-      .traits = {.widens_halves = true},
+      .traits = {.widens_halves = true,
+                 .takes_epilogue = Computes != Convolution::Filter,
+                 .never_fails = true},
       .shape = convolution_shape<Computes>,
       .kernel = convolution_kernel<Computes>,
       .gradient = convolution_gradient<Computes>,
+      .cost = [](const OpContext& c) { return describe(c, Computes).cost(); },
   };
 }
 

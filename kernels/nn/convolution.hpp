@@ -32,9 +32,17 @@ struct Convolution {
   double work() const {
     return static_cast<double>(filter_size()) * static_cast<double>(rows.output * columns.output);
   }
+  /// About the nanoseconds for all images, in float32. Vectors run along the output channels.
+  double cost() const {
+    constexpr double kNanosecondsPerMultiply = 0.01;
+    const double unused_lanes =
+        std::max(1.0, 16.0 / static_cast<double>(std::max<int64_t>(out_channels, 1)));
+    return static_cast<double>(batch) * ((kNanosecondsPerMultiply * unused_lanes * work()) +
+                                         (0.1 * static_cast<double>(result_size())));
+  }
 };
 
 /// For float32, with no size 0. Empty if oneDNN cannot do it.
-Kernel dnnl_convolution(const Convolution& convolution, int threads);
+Kernel dnnl_convolution(const Convolution& convolution, int threads, const Tensor* constant_filter);
 
 }  // namespace tactor

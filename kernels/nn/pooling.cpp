@@ -1,6 +1,7 @@
 #include "kernels/elementwise/combiners.hpp"
 #include "kernels/nn/window.hpp"
 #include "kernels/op.hpp"
+#include "kernels/simd.hpp"
 
 namespace tactor {
 namespace {
@@ -70,13 +71,16 @@ struct Window {
 
 /// Calls `visit(window, result)` for each output pixel, after `start_plane(image)`.
 template <class StartPlane, class Visit>
-void for_each_window(const KernelCall& call, const Pooling& pool, StartPlane start_plane,
+void for_each_window(const KernelCall& call, const Pooling& shared, StartPlane start_plane,
                      Visit visit) {
-  const double cost = static_cast<double>(pool.rows.window * pool.columns.window) *
-                      static_cast<double>(pool.rows.output * pool.columns.output) *
-                      (1 + (kElementCost * static_cast<double>(pool.depth)));
-  const int64_t row_stride = pool.columns.input * pool.depth;
-  call.parallel_for(pool.planes, cost, [&](int64_t first, int64_t last) {
+  const double cost = static_cast<double>(shared.rows.window * shared.columns.window) *
+                      static_cast<double>(shared.rows.output * shared.columns.output) *
+                      (1 + (kElementCost * static_cast<double>(shared.depth)));
+  const int64_t row_stride = shared.columns.input * shared.depth;
+  call.parallel_for(shared.planes, cost, [&](int64_t first, int64_t last) {
+    // Copies, which no store through a vector can alias.
+    const Pooling pool = shared;
+    const Visit own_visit = visit;
     for (int64_t plane = first; plane < last; ++plane) {
       const int64_t image = plane * pool.image_size();
       start_plane(image);
@@ -85,48 +89,40 @@ void for_each_window(const KernelCall& call, const Pooling& pool, StartPlane sta
         const int64_t top = pool.rows.first(y);
         for (int64_t x = 0; x < pool.columns.output; ++x, result += pool.depth) {
           const int64_t left = pool.columns.first(x);
-          visit(Window{image + (top * row_stride) + (left * pool.depth), pool.rows.last(y) - top,
-                       pool.columns.last(x) - left, row_stride, pool.depth},
-                result);
+          own_visit(
+              Window{image + (top * row_stride) + (left * pool.depth), pool.rows.last(y) - top,
+                     pool.columns.last(x) - left, row_stride, pool.depth},
+              result);
         }
       }
     }
   });
 }
 
-/// Calls `body<Lanes>(channel)` over the channels, with a constant number of lanes so that the
-/// compiler keeps them in one vector register.
-template <class Body>
-void by_lanes(int64_t depth, Body body) {
-  int64_t channel = 0;
-  for (; channel + 16 <= depth; channel += 16) body.template operator()<16>(channel);
-  for (; channel + 4 <= depth; channel += 4) body.template operator()<4>(channel);
-  for (; channel < depth; ++channel) body.template operator()<1>(channel);
+/// Calls `body(lanes, channel)` for each vector of channels.
+template <class T, class Body>
+void by_vectors(int64_t depth, Body body) {
+  for (int64_t channel = 0; channel < depth; channel += kLanes<T>)
+    body(FirstLanes<T>(std::min(kLanes<T>, depth - channel)), channel);
 }
 
 template <class Combine, TypeSet Types>
 Kernel pool_kernel(const OpContext& c) {
   return visit_type<Types, Kernel>(c.dtype(0), [&]<class T>() {
     return [pool = describe(c, c.shape(0))](KernelCall& call) {
-      const T* images = call.in<T>(0);
-      T* output = call.out<T>();
-      for_each_window(
-          call, pool, [](int64_t) {},
-          [&](const Window& window, int64_t result) {
-            by_lanes(pool.depth, [&]<int Lanes>(int64_t channel) {
-              std::array<T, Lanes> folded;
-              folded.fill(Combine::template identity<T>());
-              window.for_each([&](int64_t pixel) {
-#pragma GCC unroll 1
-                for (int i = 0; i < Lanes; ++i)
-                  folded[i] = Combine{}(folded[i], images[pixel + channel + i]);
-              });
-              if constexpr (std::is_same_v<Combine, Plus>) {
-                for (T& sum : folded) sum /= static_cast<T>(window.rows * window.columns);
-              }
-              std::ranges::copy(folded, output + result + channel);
-            });
+      const auto visit = [images = call.in<T>(0), output = call.out<T>()](const Window& window,
+                                                                          int64_t result) {
+        by_vectors<T>(window.depth, [&](FirstLanes<T> lanes, int64_t channel) {
+          Vector<T> folded = splat(Combine::template identity<T>());
+          window.for_each([&](int64_t pixel) {
+            folded = Combine{}(folded, lanes.load(images + pixel + channel));
           });
+          if constexpr (std::is_same_v<Combine, Plus>)
+            folded /= static_cast<T>(window.rows * window.columns);
+          lanes.store(output + result + channel, folded);
+        });
+      };
+      for_each_window(call, pool, [](int64_t) {}, visit);
     };
   });
 }
@@ -134,31 +130,34 @@ Kernel pool_kernel(const OpContext& c) {
 /// The first pixel of a window that equals its maximum gets the gradient.
 template <class T>
 void max_pool_grad(const Pooling& pool, KernelCall& call) {
-  const T* images = call.in<T>(0);
-  const T* gradients = call.in<T>(2);
   T* output = call.out<T>();
-  const auto clear = [&](int64_t image) { std::fill_n(output + image, pool.image_size(), T(0)); };
-  for_each_window(call, pool, clear, [&](const Window& window, int64_t result) {
-    by_lanes(pool.depth, [&]<int Lanes>(int64_t channel) {
-      std::array<T, Lanes> peaks;
-      std::array<T, Lanes> unclaimed;
-      std::copy_n(images + window.corner + channel, Lanes, peaks.begin());
-      std::copy_n(gradients + result + channel, Lanes, unclaimed.begin());
+  const auto overlaps = [](const Slide& along) { return along.window > along.stride; };
+  const auto covers = [](const Slide& along) {
+    return along.window == along.stride && along.output > 0 &&
+           along.last(along.output - 1) == along.input;
+  };
+  const auto clear = [&](int64_t image) {
+    if (!covers(pool.rows) || !covers(pool.columns))
+      std::fill_n(output + image, pool.image_size(), T(0));
+  };
+  const auto visit = [output, images = call.in<T>(0), gradients = call.in<T>(2),
+                      adds = overlaps(pool.rows) || overlaps(pool.columns)](const Window& window,
+                                                                            int64_t result) {
+    by_vectors<T>(window.depth, [&](FirstLanes<T> lanes, int64_t channel) {
+      Vector<T> peaks = splat(Larger::identity<T>());
+      window.for_each(
+          [&](int64_t pixel) { peaks = Larger{}(peaks, lanes.load(images + pixel + channel)); });
+      Vector<T> unclaimed = lanes.load(gradients + result + channel);
       window.for_each([&](int64_t pixel) {
-#pragma GCC unroll 1
-        for (int i = 0; i < Lanes; ++i) peaks[i] = std::max(peaks[i], images[pixel + channel + i]);
-      });
-      window.for_each([&](int64_t pixel) {
-#pragma GCC ivdep
-#pragma GCC unroll 1
-        for (int i = 0; i < Lanes; ++i) {
-          const bool claims = !(images[pixel + channel + i] < peaks[i]);
-          output[pixel + channel + i] += claims ? unclaimed[i] : T(0);
-          unclaimed[i] = claims ? T(0) : unclaimed[i];
-        }
+        const auto is_lower = lanes.load(images + pixel + channel) < peaks;
+        const Vector<T> claimed = is_lower ? Vector<T>{} : unclaimed;
+        unclaimed = is_lower ? unclaimed : Vector<T>{};
+        T* at = output + pixel + channel;
+        lanes.store(at, adds ? lanes.load(at) + claimed : claimed);
       });
     });
-  });
+  };
+  for_each_window(call, pool, clear, visit);
 }
 
 template <class T>

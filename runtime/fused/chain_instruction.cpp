@@ -3,7 +3,7 @@
 #include "core/shape_math.hpp"
 #include "runtime/fused/instruction.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 /// Runs elementwise steps over one tile after another, so that memory is passed over once.
@@ -121,4 +121,4 @@ std::unique_ptr<Instruction> make_chain(const Draft& draft, const Step& chain) {
   return std::make_unique<Chain>(draft, chain);
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

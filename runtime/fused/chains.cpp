@@ -4,7 +4,7 @@
 
 #include "runtime/fused/draft.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 using Kind = Step::Kind;
@@ -136,4 +136,4 @@ class ChainFormer {
 
 void form_chains(Draft& draft) { const ChainFormer former(draft); }
 
-}  // namespace tactor
+}  // namespace tactor::fused

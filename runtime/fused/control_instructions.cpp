@@ -3,7 +3,7 @@
 #include "core/check.hpp"
 #include "runtime/fused/instruction.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 class Test final : public Instruction {
@@ -129,4 +129,4 @@ std::unique_ptr<Jump> make_repeat(int frame, double cost) {
   return std::make_unique<Repeat>(frame, cost);
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

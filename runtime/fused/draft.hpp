@@ -10,13 +10,15 @@
 #include "runtime/plan/region.hpp"
 
 // A fused node's program while it is compiled: a list of steps over numbered values.
-namespace tactor {
+namespace tactor::fused {
 
 /// Up to this many elements, an elementwise op is one call. Above, it goes by tiles of this size.
 inline constexpr int64_t kTileElements = 1024;
 /// The tiles that a chain has on the stack, and the bytes that each has for an element.
 inline constexpr int kChainTiles = 6;
 inline constexpr size_t kLargestTileElement = 8;
+/// Copying this many bytes costs about as much as making a tensor.
+inline constexpr int64_t kLargestCopied = 4096;
 
 struct Value {
   enum class Storage : uint8_t {
@@ -46,6 +48,9 @@ struct Value {
   /// Its offset in the arena, or its number among the held tensors or the tiles.
   int64_t place = 0;
 };
+
+// Without a namespace of its own, the linker takes this Step's members for the public Step's.
+inline namespace fused {
 
 struct Step {
   enum class Kind : uint8_t {
@@ -100,6 +105,8 @@ struct Step {
   double cost = 0;
 };
 
+}  // namespace fused
+
 struct Draft {
   /// The value whose storage `value` uses, and the byte at which it starts there.
   std::pair<int, int64_t> locate(int value) const {
@@ -127,7 +134,10 @@ Draft translate(const Region& region, const Liveness& liveness, const Signature&
 /// Joins runs of large elementwise steps, and the product or convolution before them, into chains.
 void form_chains(Draft& draft);
 
+/// Has small results written straight into the Merge or loop variable that they would be moved to.
+void eliminate_moves(Draft& draft, const Liveness& liveness);
+
 /// Decides where each value lives, and when its memory is reused or released.
 void plan_memory(Draft& draft, const StepGraph& graph, const Liveness& liveness);
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -9,7 +9,7 @@
 #include "core/elements.hpp"
 #include "runtime/fused/draft.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 class Instruction;
 class Program;
@@ -145,4 +145,4 @@ class StaticCall {
   size_t inputs_;
 };
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -3,7 +3,7 @@
 
 #include "runtime/fused/instruction.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 using Kind = Step::Kind;
@@ -220,4 +220,4 @@ std::unique_ptr<Instruction> make_instruction(const Draft& draft, const Step& st
   }
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -4,14 +4,11 @@
 #include "core/shape_math.hpp"
 #include "runtime/fused/draft.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 using Kind = Step::Kind;
 using Storage = Value::Storage;
-
-/// Copying this many bytes costs about as much as making a tensor.
-constexpr int64_t kLargestCopied = 4096;
 
 /// These steps take whole tensors, and may keep them.
 bool takes_tensors(const Step& step) {
@@ -176,4 +173,4 @@ void plan_memory(Draft& draft, const StepGraph& graph, const Liveness& liveness)
   const MemoryPlanner planner(draft, graph, liveness);
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -1,7 +1,7 @@
 #include "core/check.hpp"
 #include "runtime/fused/instruction.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 using Storage = Value::Storage;
 
@@ -70,4 +70,4 @@ void StaticCall::run(Activation& run, const KernelEnvironment& environment) {
   }
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -3,7 +3,7 @@
 #include "core/plan.hpp"
 #include "core/traced_span.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 using Kind = Step::Kind;
@@ -29,6 +29,7 @@ Program::Program(const Region& region, const Liveness& liveness, const Signature
     : region_(&region), inputs_(region.inputs.size()), atom_count_(liveness.atoms().size()) {
   Draft draft = translate(region, liveness, signature, threads);
   form_chains(draft);
+  eliminate_moves(draft, liveness);
   plan_memory(draft, region.graph, liveness);
   assemble(draft, liveness);
   arena_bytes_ = draft.arena_bytes;
@@ -173,4 +174,4 @@ void Program::deactivate(std::shared_ptr<Activation> run) {
   spare_ = std::move(run);
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -6,7 +6,7 @@
 
 #include "runtime/fused/instruction.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 /// A region compiled for one signature: a flat list of instructions over planned memory.
 class Program {
@@ -48,4 +48,4 @@ class Program {
   std::shared_ptr<Activation> spare_;
 };
 
-}  // namespace tactor
+}  // namespace tactor::fused

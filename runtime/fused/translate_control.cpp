@@ -3,7 +3,7 @@
 #include "core/plan.hpp"
 #include "runtime/fused/translator.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 using Kind = Step::Kind;
 
@@ -36,7 +36,9 @@ Translator::Translator(const Region& region, const Liveness& liveness, const Sig
     if (edge.output != Edge::kWhole) is_used_[first_output_[edge.node] + edge.output] = true;
   };
   for (const StepNode& node : graph_->nodes) std::ranges::for_each(node.inputs, use);
-  std::ranges::for_each(graph_->fetches, use);
+  for (size_t i = 0; i < graph_->fetches.size(); ++i) {
+    if (!region.output_is_signal[i]) use(graph_->fetches[i]);
+  }
   for (int i = 0; i < std::ssize(region.variables); ++i)
     variables_.emplace(region.variables[i].handle.object(), i);
   draft_.inputs.resize(region.inputs.size(), -1);
@@ -224,4 +226,4 @@ void Translator::end_iteration(const std::vector<int>& merges) {
     add_step(Kind::Move, {nexts[i]}, {value_of({merges[i], 0})});
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

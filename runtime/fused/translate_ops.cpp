@@ -6,7 +6,7 @@
 #include "runtime/fused/translator.hpp"
 #include "runtime/passes/constants.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 using Kind = Step::Kind;
@@ -99,9 +99,13 @@ bool Translator::translate_static(int index, const std::vector<int>& inputs,
     writes.push_back(value_of({index, i}) =
                          add_value({.dtype = outputs[i].dtype, .shape = outputs[i].shape}));
   }
+  // TensorFlow's graphs wait for gradients that nothing takes, such as the one for the input.
+  if (node.op->traits.never_fails && !is_used_[first_output_[index]]) return true;
   if (const ViewKernel* view = kernel->view()) {
-    draft_.values.back().base = inputs[view->input];
-    draft_.values.back().offset = view->offset;
+    for (size_t i = 0; i < writes.size(); ++i) {
+      draft_.values[writes[i]].base = inputs[view->input];
+      draft_.values[writes[i]].offset = view->windows[i].offset;
+    }
     return true;
   }
   const bool has_elements = node.op->element && outputs[0].shape.size() > 0;
@@ -169,4 +173,4 @@ void Translator::translate_dynamic(int index, Step step, const std::vector<Tenso
   add_step(Kind::Dynamic, std::move(step.reads), std::move(writes)).lent = std::move(step.lent);
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

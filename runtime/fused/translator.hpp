@@ -6,7 +6,7 @@
 
 #include "runtime/fused/draft.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 /// Turns a region's nodes into steps, following shapes and constants through them.
 ///
@@ -77,4 +77,4 @@ class Translator {
   Gate gate_ = kAlways;
 };
 
-}  // namespace tactor
+}  // namespace tactor::fused

@@ -33,12 +33,13 @@ class Grouping {
   /// The frame in which the node's group fires.
   int frame(int node) const { return frames_[node]; }
 
+  bool can_fuse(const StepNode& node) const {
+    return !node.traits().parks && !node.traits().constant && facts_->variables.are_known(node);
+  }
+
  private:
   bool is_heavy(int node) const {
     return has_parallelism_ && facts_->estimates.cost(node) >= kHeavy;
-  }
-  bool can_fuse(const StepNode& node) const {
-    return !node.traits().parks && !node.traits().constant && facts_->variables.are_known(node);
   }
 
   /// A heavy op in a loop could overlap with other iterations, which only the actors allow.
@@ -95,14 +96,10 @@ class Grouping {
   std::vector<int> frames_;
 };
 
-/// One op alone gains only if it can prepare a constant, such as its weights.
+/// One op alone gains only if it can prepare constant weights, or may not need computing.
 bool is_worth_fusing(const StepGraph& graph, const std::vector<int>& members) {
-  const StepNode& first = graph.nodes[members[0]];
-  const auto is_constant = [&](const Edge& input) {
-    return graph.source(input).is_bare_constant();
-  };
-  return members.size() > 1 ||
-         (first.traits().takes_epilogue && std::ranges::any_of(first.inputs, is_constant));
+  const OpTraits& traits = graph.nodes[members[0]].traits();
+  return members.size() > 1 || traits.takes_epilogue || traits.never_fails;
 }
 
 }  // namespace
@@ -118,7 +115,7 @@ void fuse_regions(StepGraph& graph, std::span<const Shape> feeds, bool has_paral
   std::vector<RegionBuilder> builders;
   std::vector<int> builder_of(count, -1);
   for (const auto& [group, members] : groups) {
-    if (!is_worth_fusing(graph, members)) continue;
+    if (!grouping.can_fuse(graph.nodes[members[0]]) || !is_worth_fusing(graph, members)) continue;
     for (const int member : members) builder_of[member] = static_cast<int>(builders.size());
     builders.emplace_back(facts, members, grouping.frame(members[0]));
   }

@@ -10,6 +10,11 @@ namespace tactor {
 Estimates::Estimates(const StepGraph& graph, std::span<const Shape> feeds)
     : costs_(graph.nodes.size()), is_derived_(graph.nodes.size()) {
   std::vector<std::vector<TensorInfo>> outputs(graph.nodes.size());
+  std::vector<bool> is_used(graph.nodes.size());
+  for (const StepNode& node : graph.nodes) {
+    for (const Edge& input : node.inputs) is_used[input.node] = true;
+  }
+  for (const Edge& fetch : graph.fetches) is_used[fetch.node] = true;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const StepNode& node = graph.nodes[index];
     if (node.kind == StepNode::Kind::Feed) {
@@ -34,7 +39,8 @@ Estimates::Estimates(const StepGraph& graph, std::span<const Shape> feeds)
     }
     try {
       outputs[index] = infer_outputs(*node.node, inputs);
-      costs_[index] = estimate_cost(*node.node, inputs, outputs[index]);
+      if (is_used[index] || !node.traits().never_fails)
+        costs_[index] = estimate_cost(*node.node, inputs, outputs[index]);
     } catch (const Error&) {
       outputs[index] = typed_outputs(*node.node);
     }

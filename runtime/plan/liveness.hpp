@@ -59,6 +59,7 @@ class Liveness {
 
   const std::vector<Atom>& atoms() const { return atoms_; }
   const std::vector<int>& atoms_of(Gate gate) const { return *sets_[gate]; }
+  bool implies(Gate a, Gate b) const;
   /// Whether the two never hold together.
   bool exclude(Gate a, Gate b) const;
 
@@ -82,7 +83,6 @@ class Liveness {
   Gate all(std::span<const Gate> gates);
   Gate any(std::vector<Gate> gates);
   bool simplify_pair(Gate& a, Gate b);
-  bool implies(Gate a, Gate b) const;
   Gate sources_gate(const StepNode& node);
 
   const StepGraph* graph_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fused/fused_procedure.hpp"
+#include "runtime/fused/procedure.hpp"
 #include "runtime/plan/region.hpp"
 
 namespace tactor {
@@ -24,6 +24,15 @@ void mark_last_uses(std::vector<Route>& routes) {
     route->is_last_use = !is_used_later[route->output];
     is_used_later[route->output] = true;
   }
+}
+
+void set_preset(PlanInput& input, const Tensor& value) {
+  // An op that keeps a view copies it, so only a small constant is worth viewing.
+  constexpr size_t kLargestViewed = 64;
+  input.preset = value;
+  if (!kPlain.contains(value.dtype()) || value.size_in_bytes() > kLargestViewed) return;
+  input.viewed = value;
+  input.preset = Tensor::view(value.dtype(), value.shape(), value.data());
 }
 
 class Wiring {
@@ -96,7 +105,7 @@ class Wiring {
   }
 
   static void describe_fused(const std::shared_ptr<const Region>& region, PlanNode& planned) {
-    planned.procedure = [region] { return fused_procedure(region); };
+    planned.procedure = [region] { return fused::make_procedure(region); };
     planned.ignores_dead = true;
     for (const Region::Variable& variable : region->variables) {
       planned.inputs.push_back(
@@ -125,7 +134,7 @@ class Wiring {
       const Edge& input = node.inputs[slot];
       // A Merge goes by the tokens that it gets.
       if (graph_->source(input).is_bare_constant() && !node.traits().merges) {
-        plan_.nodes[target].inputs[slot].preset = graph_->source(input).values[input.output];
+        set_preset(plan_.nodes[target].inputs[slot], graph_->source(input).values[input.output]);
       } else {
         route(input, {.target = target,
                       .slot = slot,

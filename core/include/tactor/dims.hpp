@@ -27,8 +27,18 @@ class Dims {
   Dims(const Dims& other) : size_(other.size_), inline_(other.inline_) {
     if (other.heap_) copy_heap(other);
   }
-  Dims(Dims&& other) noexcept { *this = std::move(other); }
-  Dims& operator=(const Dims& other) { return *this = Dims(other); }
+  Dims(Dims&& other) noexcept
+      : size_(std::exchange(other.size_, 0)),
+        capacity_(std::exchange(other.capacity_, kInline)),
+        inline_(other.inline_),
+        heap_(std::move(other.heap_)) {}
+  Dims& operator=(const Dims& other) {
+    if (this == &other) return *this;
+    if (heap_ || other.heap_) return *this = Dims(other);
+    size_ = other.size_;
+    inline_ = other.inline_;
+    return *this;
+  }
   Dims& operator=(Dims&& other) noexcept {
     inline_ = other.inline_;
     heap_ = std::move(other.heap_);

@@ -84,9 +84,6 @@ concept ComplexElement = std::is_same_v<T, Complex64> || std::is_same_v<T, Compl
 std::string to_string(DType dtype);
 std::optional<DType> parse_dtype(std::string_view name);
 
-/// Bytes that one element takes in a tensor's buffer.
-size_t size_of(DType dtype);
-
 /// A set of element types, usable as a template argument.
 struct TypeSet {
   constexpr TypeSet() = default;
@@ -150,6 +147,11 @@ Result visit_type(DType dtype, Visitor visitor) {
   return detail::visit_among<Types, Result, float, int32_t, int64_t, double, bool, Half, BFloat16,
                              int8_t, int16_t, uint8_t, uint16_t, uint32_t, uint64_t, Complex64,
                              Complex128, std::string>(dtype, visitor);
+}
+
+/// Bytes that one element takes in a tensor's buffer.
+inline size_t size_of(DType dtype) {
+  return visit_type<kValues, size_t>(dtype, []<class T>() { return sizeof(T); });
 }
 
 }  // namespace tactor

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace tactor {
 
@@ -221,18 +222,23 @@ struct ElementFunction {
 /// A node's computation, made for one set of input types and shapes. One thread calls it at a time.
 using Kernel = std::function<void(KernelCall&)>;
 
-/// A kernel whose one output is a dense run of an input's elements. In a fused node it costs
-/// nothing.
+/// A kernel whose outputs are dense runs of an input's elements. In a fused node it costs nothing.
 struct ViewKernel {
-  void operator()(KernelCall& call) const {
-    const Tensor& whole = call.input(input);
-    call.set_output(
-        0, whole.size() == shape.size() ? whole.reshaped(shape) : whole.window(offset, shape));
-  }
+  struct Window {
+    Shape shape;
+    int64_t offset = 0;
+  };
 
-  Shape shape;
-  int input = 0;
-  int64_t offset = 0;
+  /// For one output.
+  ViewKernel(Shape shape, int of_input = 0, int64_t offset = 0)
+      : input(of_input), windows{{std::move(shape), offset}} {}
+  ViewKernel(int of_input, std::vector<Window> outputs)
+      : input(of_input), windows(std::move(outputs)) {}
+
+  void operator()(KernelCall& call) const;
+
+  int input;
+  std::vector<Window> windows;
 };
 
 }  // namespace tactor

@@ -47,6 +47,8 @@ struct OpTraits {
   bool parks = false;
   /// It calls KernelCall::finished, so elementwise ops after it can be folded in.
   bool takes_epilogue = false;
+  /// Its kernel cannot fail once the shape rule has passed, so unused results need no computing.
+  bool never_fails = false;
   LoopRole loop_role = LoopRole::None;
 };
 

@@ -1,10 +1,10 @@
-#include "runtime/fused/fused_procedure.hpp"
+#include "runtime/fused/procedure.hpp"
 
 #include <algorithm>
 
 #include "runtime/fused/program.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 namespace {
 
 std::vector<bool> dead_feeds(const Region& region) {
@@ -114,11 +114,11 @@ void fire(ProgramCache& programs, std::span<Tensor> inputs, std::span<Tensor> ou
 
 }  // namespace
 
-Procedure fused_procedure(std::shared_ptr<const Region> region) {
+Procedure make_procedure(std::shared_ptr<const Region> region) {
   return
       [programs = std::make_shared<ProgramCache>(std::move(region))](
           std::span<Tensor> inputs, std::span<Tensor> outputs,
           const KernelEnvironment& environment) { fire(*programs, inputs, outputs, environment); };
 }
 
-}  // namespace tactor
+}  // namespace tactor::fused

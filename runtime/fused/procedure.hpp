@@ -5,9 +5,9 @@
 #include "core/plan.hpp"
 #include "runtime/plan/region.hpp"
 
-namespace tactor {
+namespace tactor::fused {
 
 /// Runs `region` as a program made for the shapes that it is given. For one actor.
-Procedure fused_procedure(std::shared_ptr<const Region> region);
+Procedure make_procedure(std::shared_ptr<const Region> region);
 
-}  // namespace tactor
+}  // namespace tactor::fused
