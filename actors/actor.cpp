@@ -37,15 +37,20 @@ Actor::Actor(caf::actor_config& config, Scheduler* home) : monitorable_actor(con
   mailbox_.try_block();
 }
 
-Actor::~Actor() {
-  while (inbox_ != nullptr) delete static_cast<Envelope*>(std::exchange(inbox_, next_of(inbox_)));
+void Actor::on_destroy() {
+  spin_until([this] { return mailbox_.blocked(); });
 }
 
 void Actor::enqueue(caf::mailbox_element_ptr element, caf::execution_unit* seat) {
-  if (mailbox_.push_front(element.release()) != caf::intrusive::inbox_result::unblocked_reader) {
+  if (mailbox_.blocked() && mailbox_.try_unblock()) {
+    // The actor was idle and is now this thread's, so the message can skip the mailbox.
+    inbox_ = element.release();
+    inbox_->next = nullptr;
+  } else if (mailbox_.push_front(element.release()) !=
+             caf::intrusive::inbox_result::unblocked_reader) {
     return;
   }
-  intrusive_ptr_add_ref(ctrl());
+  if (home_ == nullptr) intrusive_ptr_add_ref(ctrl());
   Seat& sender = *static_cast<Seat*>(seat);
   if (home_ == nullptr || home_ == &sender.scheduler()) {
     sender.exec_later(this);
@@ -56,9 +61,11 @@ void Actor::enqueue(caf::mailbox_element_ptr element, caf::execution_unit* seat)
 }
 
 caf::resumable::resume_result Actor::resume(caf::execution_unit* seat, size_t max_messages) {
+  // An actor with a home may be gone as soon as it is idle.
+  const resume_result when_idle = home_ == nullptr ? awaiting_message : done;
   for (size_t handled = 0;; ++handled) {
     if (inbox_ == nullptr) {
-      if (handled > 0 && mailbox_.try_block()) return awaiting_message;
+      if (handled > 0 && mailbox_.try_block()) return when_idle;
       inbox_ = reversed(mailbox_.take_head());
     }
     if (handled == max_messages) return resume_later;

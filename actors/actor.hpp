@@ -53,9 +53,11 @@ using EnvelopePtr = std::unique_ptr<Envelope>;
 /// of CAF's event-based actors, which cost more than a small op does.
 class Actor : public caf::monitorable_actor, public caf::resumable {
  public:
-  /// An actor with no `home` runs on the scheduler of whoever wakes it.
+  /// An actor with no `home` runs on the scheduler of whoever wakes it, which holds a reference to
+  /// it meanwhile. One with a home belongs to a plan, and saves that cost: when the plan's last run
+  /// has ended, its destruction waits the moment that it may need to become idle.
   Actor(caf::actor_config& config, Scheduler* home);
-  ~Actor() override;
+  void on_destroy() final;
 
   void send(EnvelopePtr envelope, Seat& seat) {
     enqueue(caf::mailbox_element_ptr(envelope.release()), &seat);

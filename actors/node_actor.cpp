@@ -45,7 +45,7 @@ std::unique_ptr<Firing> NodeActor::accept(Envelope& token, Seat& seat) {
   Readiness::Outcome outcome =
       readiness_.accept(token.tag, token.slot, token.signal, std::move(token.value));
   if (outcome.is_late) {
-    token.value = {};
+    token.value.reset();
     release_tokens(*token.tag, 1, seat);
   }
   return std::move(outcome.firing);
@@ -122,7 +122,7 @@ void NodeActor::pass_on(std::unique_ptr<Firing> firing, Seat& seat) {
   Tag& tag = *firing->tag;
   const Signal signal = firing->signal;
   // Inputs go first, so that a successor finds itself the only holder of its input.
-  for (Tensor& input : firing->inputs) input = {};
+  for (Tensor& input : firing->inputs) input.reset();
   firing->resumed_with = nullptr;
   if (signal != Signal::Live) std::ranges::fill(outputs_, Tensor());
   const int consumed = firing->tokens;
@@ -132,9 +132,7 @@ void NodeActor::pass_on(std::unique_ptr<Firing> firing, Seat& seat) {
   if (sent > 0 && sent != consumed)
     tag.outstanding.fetch_add(sent - consumed, std::memory_order_acq_rel);
   router_.send(outputs_, signal, tag, seat);
-  for (Tensor& unused : outputs_) {
-    if (unused) unused = {};
-  }
+  for (Tensor& unused : outputs_) unused.reset();
   if (sent == 0) release_tokens(tag, consumed, seat);
 }
 

@@ -17,20 +17,27 @@ Router::Router(std::span<const Route> routes, std::span<Actor* const> actors) {
 
 void Router::send(std::span<Tensor> outputs, Signal signal, Tag& tag, Seat& seat) const {
   for (const Link& link : links_) {
-    Tensor value;
-    if (link.output != Route::kControl) {
-      value = link.is_last_use ? std::exchange(outputs[link.output], {}) : outputs[link.output];
-    }
+    const auto hand_over = [&](Tensor& to) {
+      if (link.is_last_use) {
+        to = std::move(outputs[link.output]);
+      } else {
+        to = outputs[link.output];
+      }
+    };
     if (link.actor == nullptr) {
-      tag.run->set_result(link.slot, std::move(value));
+      hand_over(tag.run->result(link.slot));
       continue;
     }
     auto envelope = std::make_unique<Envelope>(Envelope::Kind::Token, &tag);
-    const bool is_unset = link.output != Route::kControl && !value;
+    const bool is_unset = link.output != Route::kControl && !outputs[link.output];
     envelope->signal = is_unset ? std::max(signal, Signal::Dead) : signal;
     envelope->slot = link.slot;
-    if (link.slot != Route::kControl)
-      envelope->value = link.is_signal ? live_marker() : std::move(value);
+    if (link.slot != Route::kControl && !link.is_signal) {
+      hand_over(envelope->value);
+    } else {
+      if (link.is_last_use) outputs[link.output].reset();
+      if (link.is_signal) envelope->value = live_marker();
+    }
     link.actor->send(std::move(envelope), seat);
   }
 }

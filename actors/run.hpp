@@ -41,7 +41,7 @@ class Run final : public caf::resumable,
 
   bool is_stopped() const { return stopped_.load(std::memory_order_relaxed); }
   KernelEnvironment environment(Seat& seat) const;
-  void set_result(int index, Tensor value) { results_[index] = std::move(value); }
+  Tensor& result(int index) { return results_[index]; }
 
   /// A parked firing is woken when the run stops.
   void add_parked(Parking& parking);

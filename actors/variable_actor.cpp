@@ -7,11 +7,22 @@
 
 namespace tactor {
 
+namespace {
+
+const VariableAddress* as_address(const Object* object) {
+  // Quicker than dynamic_cast, and the class is final.
+  return object != nullptr && typeid(*object) == typeid(VariableAddress)
+             ? static_cast<const VariableAddress*>(object)
+             : nullptr;
+}
+
+}  // namespace
+
 void VariableActor::add_claim(Firing& firing, int input, Access access) {
-  const Tensor& handle = firing.inputs[input];
-  const auto* address = dynamic_cast<const VariableAddress*>(handle.object());
+  Tensor& handle = firing.inputs[input];
+  const auto* address = as_address(handle.object());
   require(address != nullptr, "input {} must be a variable, but is {}", input, handle);
-  Claim claim{address->actor.get(), input, access, handle};
+  Claim claim{address->actor.get(), input, access, std::move(handle)};
   // All firings visit variables in one order, so no two can each hold what the other waits for.
   // Within one variable, reads come before the loan, behind which they would wait for ever.
   const auto order = [](const Claim& of) { return std::pair(of.variable->id(), of.is_loan()); };
@@ -70,7 +81,7 @@ void VariableActor::serve(EnvelopePtr envelope, Seat& seat) {
       return;
     }
     is_lent_ = claim.is_loan();
-    firing.inputs[claim.input] = is_lent_ ? std::exchange(value_, {}) : value_;
+    firing.inputs[claim.input] = is_lent_ ? std::move(value_) : Tensor(value_);
   }
   if (firing.owner != nullptr) {
     firing.owner->send(std::move(envelope), seat);

@@ -24,8 +24,9 @@ namespace tactor {
 
 /// Throws an Error. The node's name is added by whoever runs it.
 template <class... Args>
-[[noreturn, gnu::cold]] void fail(Code code, fmt::format_string<const Args&...> format,
-                                  const Args&... args) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Code code,
+                                                 fmt::format_string<const Args&...> format,
+                                                 const Args&... args) {
   throw_formatted(code, format, fmt::make_format_args(args...));
 }
 

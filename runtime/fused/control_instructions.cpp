@@ -6,11 +6,30 @@
 namespace tactor::fused {
 namespace {
 
+/// A gate, to test at run time. Most have one atom or none.
+class Condition {
+ public:
+  Condition(Gate gate, const Liveness& liveness) : rest_(liveness.atoms_of(gate)) {
+    // The last atom of a run is always set.
+    first_ = rest_.empty() ? static_cast<int>(liveness.atoms().size()) : rest_.back();
+    if (!rest_.empty()) rest_.pop_back();
+  }
+  bool holds(const Activation& run) const {
+    return run.atoms[first_] != 0 && (rest_.empty() || std::ranges::all_of(rest_, [&](int atom) {
+                                        return run.atoms[atom] != 0;
+                                      }));
+  }
+
+ private:
+  std::vector<int> rest_;
+  int first_;
+};
+
 class Test final : public Instruction {
  public:
   Test(const Draft& draft, const Step& step, const Liveness& liveness)
       : atom_(step.index),
-        if_live_(liveness.atoms_of(liveness.atoms()[step.index].gates[0])),
+        if_live_(liveness.atoms()[step.index].gates[0], liveness),
         predicate_(draft, step.reads[0]),
         node_(step.origin) {
     const TensorInfo& known = draft.values[step.reads[0]].info;
@@ -19,8 +38,8 @@ class Test final : public Instruction {
   }
 
   Instruction* run(Activation& run) override {
-    const bool is_live = holds(run, if_live_);
-    if (is_live && unchecked_) check(unchecked_->get(run));
+    const bool is_live = if_live_.holds(run);
+    if (unchecked_ && is_live) check(run);
     const bool is_true = is_live && *static_cast<const uint8_t*>(predicate_.in(run)) != 0;
     run.atoms[atom_] = is_live && !is_true ? 1 : 0;
     run.atoms[atom_ + 1] = is_true ? 1 : 0;
@@ -29,13 +48,14 @@ class Test final : public Instruction {
 
  private:
   /// The Switch's own rules say what is wrong.
-  void check(const Tensor& predicate) const {
+  [[gnu::noinline]] void check(Activation& run) const {
+    const Tensor predicate = unchecked_->get(run);
     if (predicate.rank() == 0 && predicate.dtype() == DType::Bool) return;
     const Specialization refused(*node_, std::array{Tensor(), predicate});
   }
 
   int atom_;
-  std::vector<int> if_live_;
+  Condition if_live_;
   Address predicate_;
   const Node* node_;
   std::optional<TensorSource> unchecked_;
@@ -44,12 +64,11 @@ class Test final : public Instruction {
 class Either final : public Instruction {
  public:
   Either(int atom, const Liveness& liveness) : atom_(atom) {
-    for (const Gate gate : liveness.atoms()[atom].gates)
-      alternatives_.push_back(liveness.atoms_of(gate));
+    for (const Gate gate : liveness.atoms()[atom].gates) alternatives_.emplace_back(gate, liveness);
   }
   Instruction* run(Activation& run) override {
     run.atoms[atom_] =
-        std::ranges::any_of(alternatives_, [&](const auto& atoms) { return holds(run, atoms); })
+        std::ranges::any_of(alternatives_, [&](const Condition& one) { return one.holds(run); })
             ? 1
             : 0;
     return next;
@@ -57,16 +76,16 @@ class Either final : public Instruction {
 
  private:
   int atom_;
-  std::vector<std::vector<int>> alternatives_;
+  std::vector<Condition> alternatives_;
 };
 
 class Guard final : public Jump {
  public:
-  explicit Guard(std::vector<int> atoms) : atoms_(std::move(atoms)) {}
-  Instruction* run(Activation& run) override { return holds(run, atoms_) ? next : target; }
+  Guard(Gate gate, const Liveness& liveness) : condition_(gate, liveness) {}
+  Instruction* run(Activation& run) override { return condition_.holds(run) ? next : target; }
 
  private:
-  std::vector<int> atoms_;
+  Condition condition_;
 };
 
 class LoopStart final : public Instruction {
@@ -97,7 +116,7 @@ class Repeat final : public Jump {
   }
 
  private:
-  static bool turn_is_over(Activation& run) {
+  [[gnu::noinline]] static bool turn_is_over(Activation& run) {
     constexpr auto kTurn = std::chrono::milliseconds(1);
     run.work_until_clock = kWorkBetweenReadings;
     const auto now = std::chrono::steady_clock::now();
@@ -118,7 +137,7 @@ std::unique_ptr<Instruction> make_test(const Draft& draft, const Step& step,
 }
 
 std::unique_ptr<Jump> make_guard(Gate gate, const Liveness& liveness) {
-  return std::make_unique<Guard>(liveness.atoms_of(gate));
+  return std::make_unique<Guard>(gate, liveness);
 }
 
 std::unique_ptr<Instruction> make_loop_start(int frame) {

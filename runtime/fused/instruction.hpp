@@ -87,14 +87,6 @@ class TensorSink {
   Shape shape_;
 };
 
-/// Whether all these atoms hold.
-inline bool holds(const Activation& run, const std::vector<int>& atoms) {
-  for (const int atom : atoms) {
-    if (run.atoms[atom] == 0) return false;
-  }
-  return true;
-}
-
 /// One step of a program. It belongs to one actor, so it may keep scratch state between runs.
 class Instruction {
  public:

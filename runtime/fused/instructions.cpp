@@ -125,7 +125,7 @@ class Dynamic final : public Instruction {
       for (const auto& [slot, source] : sources_) inputs_[slot] = source.get(run);
       kernels_.find(*node_, inputs_, run.environment->threads)
           .run(inputs_, outputs_, *run.environment);
-      for (size_t i = 0; i < sinks_.size(); ++i) sinks_[i].put(run, std::exchange(outputs_[i], {}));
+      for (size_t i = 0; i < sinks_.size(); ++i) sinks_[i].put(run, std::move(outputs_[i]));
     } catch (...) {
       std::ranges::fill(outputs_, Tensor());
       let_go(run);
@@ -148,7 +148,7 @@ class Dynamic final : public Instruction {
   }
   void let_go(Activation& run) {
     swap_loans(run);
-    for (const auto& [slot, source] : sources_) inputs_[slot] = {};
+    for (const auto& [slot, source] : sources_) inputs_[slot].reset();
   }
 
   const Node* node_;
@@ -214,7 +214,7 @@ std::unique_ptr<Instruction> make_instruction(const Draft& draft, const Step& st
       });
     case Kind::Release:
       return instruction_of(
-          [held = draft.values[step.reads[0]].place](Activation& run) { run.held[held] = {}; });
+          [held = draft.values[step.reads[0]].place](Activation& run) { run.held[held].reset(); });
     default:
       return std::make_unique<Dynamic>(draft, step, region);
   }

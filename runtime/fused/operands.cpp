@@ -22,7 +22,7 @@ TensorSource::TensorSource(const Draft& draft, int value, bool steals)
 Tensor TensorSource::get(Activation& run) const {
   if (constant_) return constant_;
   if (held_ < 0) return Tensor::view(info_.dtype, info_.shape, address_.in(run));
-  Tensor whole = steals_ ? std::exchange(run.held[held_], {}) : run.held[held_];
+  Tensor whole = steals_ ? std::move(run.held[held_]) : Tensor(run.held[held_]);
   if (!is_window_) return whole;
   return whole.window(address_.offset / static_cast<int64_t>(size_of(info_.dtype)), info_.shape);
 }

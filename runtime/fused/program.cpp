@@ -120,7 +120,7 @@ std::shared_ptr<Activation> Program::activate(std::span<Tensor> inputs, BufferPo
     run = std::make_shared<Activation>();
     run->pointers.resize(value_count_);
     run->held.resize(held_count_);
-    run->atoms.resize(atom_count_);
+    run->atoms.resize(atom_count_ + 1, 1);
     run->iterations.resize(region_->graph.frames.size());
     for (const auto& [value, tensor] : constants_) run->pointers[value] = tensor.data();
   }
@@ -130,7 +130,7 @@ std::shared_ptr<Activation> Program::activate(std::span<Tensor> inputs, BufferPo
     if (place.atom >= 0) run->atoms[place.atom] = inputs[i] ? 1 : 0;
     if (place.value < 0) continue;
     run->pointers[place.value] = inputs[i].data();
-    run->held[place.held] = std::exchange(inputs[i], {});
+    run->held[place.held] = std::move(inputs[i]);
   }
   return run;
 }
@@ -167,9 +167,7 @@ void Program::rethrow(const Instruction& failed, const Activation& run) const {
 }
 
 void Program::deactivate(std::shared_ptr<Activation> run) {
-  for (Tensor& tensor : run->held) {
-    if (tensor) tensor = {};
-  }
+  for (Tensor& tensor : run->held) tensor.reset();
   if (arena_bytes_ > kLargestKeptArena) run->arena = {};
   spare_ = std::move(run);
 }

@@ -28,6 +28,27 @@ class Tensor {
  public:
   /// No tensor at all; its dtype is Invalid.
   Tensor() = default;
+  Tensor(const Tensor& other) = default;
+  Tensor& operator=(const Tensor& other) = default;
+  /// These leave `other` as no tensor at all.
+  Tensor(Tensor&& other) noexcept
+      : buffer_(std::move(other.buffer_)),
+        data_(std::exchange(other.data_, nullptr)),
+        shape_(std::move(other.shape_)),
+        dtype_(std::exchange(other.dtype_, DType::Invalid)) {}
+  [[gnu::always_inline]] Tensor& operator=(Tensor&& other) noexcept {
+    buffer_ = std::move(other.buffer_);
+    data_ = std::exchange(other.data_, nullptr);
+    shape_ = std::move(other.shape_);
+    dtype_ = std::exchange(other.dtype_, DType::Invalid);
+    return *this;
+  }
+  ~Tensor() = default;
+
+  /// Makes this no tensor at all.
+  void reset() {
+    if (dtype_ != DType::Invalid) const Tensor dropped(std::move(*this));
+  }
 
   /// Numbers are left uninitialised, and strings empty.
   Tensor(DType dtype, Shape shape, BufferPool* pool = nullptr);
