@@ -33,8 +33,10 @@ const T* look_up(const std::array<std::pair<std::string_view, T>, Size>& table,
 template <class T>
 T parse_number(std::string_view text) {
   T value{};
-  const char* end = text.data() + text.size();
-  require(std::from_chars(text.data(), end, value).ptr == end, "'{}' is not a number", text);
+  const auto [stop, error] =
+      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), value);
+  require(error == std::errc() && stop == std::to_address(text.end()), "'{}' is not a number",
+          text);
   return value;
 }
 

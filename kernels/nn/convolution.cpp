@@ -156,6 +156,7 @@ void convolution_gradient(GradientContext& g) {
     if (role == Computes) continue;
     g.set(role, [&] {
       std::vector<Input> inputs;
+      inputs.reserve(3);
       for (int i = 0; i < (role == Convolution::Result ? 2 : 3); ++i) {
         inputs.emplace_back(i == role ? gradient_shape(g.input(i))
                                       : (i == Computes ? g.grad() : g.input(i)));

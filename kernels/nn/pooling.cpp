@@ -79,7 +79,7 @@ void for_each_window(const KernelCall& call, const Pooling& shared, StartPlane s
   const int64_t row_stride = shared.columns.input * shared.depth;
   call.parallel_for(shared.planes, cost, [&](int64_t first, int64_t last) {
     // Copies, which no store through a vector can alias.
-    const Pooling pool = shared;
+    const Pooling pool = shared;  // NOLINT(performance-unnecessary-copy-initialization)
     const Visit own_visit = visit;
     for (int64_t plane = first; plane < last; ++plane) {
       const int64_t image = plane * pool.image_size();

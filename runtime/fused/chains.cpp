@@ -102,6 +102,7 @@ class ChainFormer {
       for (const int value : part.reads) ++reads_left[draft_->root(value)];
     }
     std::vector<bool> is_inner;
+    is_inner.reserve(parts.size());
     for (const Step& part : parts)
       is_inner.push_back(&part != &parts.back() &&
                          reads_left[part.writes[0]] == readers_[part.writes[0]]);
