@@ -49,9 +49,6 @@ struct Value {
   int64_t place = 0;
 };
 
-// Without a namespace of its own, the linker takes this Step's members for the public Step's.
-inline namespace fused {
-
 struct Step {
   enum class Kind : uint8_t {
     /// `kernel`, on memory that is planned.
@@ -104,8 +101,6 @@ struct Step {
   /// About the nanoseconds that it takes.
   double cost = 0;
 };
-
-}  // namespace fused
 
 struct Draft {
   /// The value whose storage `value` uses, and the byte at which it starts there.
