@@ -7,13 +7,6 @@ constexpr Code kBad = Code::InvalidArgument;
 
 Tensor truth(bool value) { return Tensor::scalar(value); }
 
-/// `result`, once `effect` has happened.
-Output after(const Operation& effect, const Input& result) {
-  Graph graph = effect.graph();
-  const BuildScope scope = graph.control_dependencies({effect});
-  return graph.add("Identity", {result}).output();
-}
-
 std::string failure_of(const Operation& check, const std::vector<Feed>& feeds = {}) {
   try {
     Session(check.graph()).run(feeds, {}, {check});

@@ -41,7 +41,24 @@ inline constexpr std::array<Mode, 4> kModes{{{false, 1, VariableKind::Resource},
                                              {true, 3, VariableKind::Resource}}};
 
 inline Tensor scalar(float value) { return Tensor::scalar(value); }
+inline Tensor integer(int32_t value) { return Tensor::scalar(value); }
 inline Tensor floats(const std::vector<float>& values) { return Tensor::vector(values); }
+
+/// `result`, once `effect` has happened.
+inline Output after(const Operation& effect, const Input& result) {
+  Graph graph = effect.graph();
+  const BuildScope scope = graph.control_dependencies({effect});
+  return graph.add("Identity", {result}).output();
+}
+
+/// `value` after `step(i, value)` for each i in [0, trips).
+inline Output repeat(const Output& trips, const Input& value,
+                     const std::function<Output(const Output&, const Output&)>& step,
+                     const LoopOptions& options = {}) {
+  return while_loop([&](const Outputs& v) { return v[0] < trips; },
+                    [&](const Outputs& v) { return Outputs{v[0] + 1, step(v[0], v[1])}; },
+                    {trips.graph().constant(0), value}, options)[1];
+}
 
 /// A cost at which parallel_for shares every item, and moves other ready nodes to other threads.
 inline constexpr double kLongWork = 1e7;
