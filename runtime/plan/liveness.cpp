@@ -64,8 +64,8 @@ void Liveness::analyse_node(int index) {
 
   // Each Switch reads a reference anew, and may see another value.
   const bool is_ref = node.node->inputs[1].info().is_ref;
-  const auto [entry, is_new] =
-      predicates_.try_emplace(is_ref ? Edge{index, 1} : node.inputs[1], atoms_.size());
+  const auto [entry, is_new] = predicates_.try_emplace(
+      {node.frame, is_ref ? Edge{index, 1} : node.inputs[1]}, atoms_.size());
   if (is_new) {
     for (const Atom::Kind kind : {Atom::Kind::IsFalse, Atom::Kind::IsTrue}) {
       add_atom({kind, node.inputs[1], {is_ref ? own : gate(node.inputs[1])}});

@@ -93,8 +93,8 @@ class Liveness {
   std::vector<Atom> atoms_;
   std::map<std::vector<int>, Gate> gates_;
   std::vector<const std::vector<int>*> sets_;
-  /// The IsFalse atom of each predicate.
-  std::map<Edge, int> predicates_;
+  /// The IsFalse atom of each predicate in each frame. A constant may serve several frames.
+  std::map<std::pair<int, Edge>, int> predicates_;
 };
 
 }  // namespace tactor
