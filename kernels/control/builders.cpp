@@ -92,6 +92,10 @@ using Step =
 Outputs over_slices(const Step& step, const Outputs& elements, const std::vector<Input>& initial,
                     LoopOptions options) {
   require(!elements.empty(), "{}: there are no elements to go over", options.name);
+  for (const Output& whole : elements) {
+    require(whole.shape().rank() != 0, "{}: '{}' is a scalar, which has no slices", options.name,
+            whole.name());
+  }
   Graph graph = elements[0].graph();
   const BuildScope names = graph.name_scope(options.name);
   const Output length = strided_slice(shape_of(elements[0]), {0});
@@ -178,10 +182,16 @@ Outputs case_of(const std::vector<std::pair<Output, BranchBuilder>>& cases,
 
 Outputs switch_case(const Output& index, const std::vector<BranchBuilder>& branches) {
   require(!branches.empty(), "switch_case needs at least one branch");
-  std::vector<std::pair<Output, BranchBuilder>> cases;
-  for (int i = 0; i + 1 < std::ssize(branches); ++i)
-    cases.emplace_back(equal(index, i), branches[i]);
-  return case_of(cases, branches.back());
+  const auto count = static_cast<int>(branches.size());
+  const Output chosen = where(index < 0, count, index);
+  // By halves, since all that a branch takes from outside passes one Switch for each level.
+  const std::function<Outputs(int, int)> among = [&](int first, int last) {
+    if (last - first == 1) return branches[first]();
+    const int middle = (first + last) / 2;
+    return cond(
+        chosen < middle, [&] { return among(first, middle); }, [&] { return among(middle, last); });
+  };
+  return among(0, count);
 }
 
 Outputs while_loop(const std::function<Output(const Outputs&)>& condition,
