@@ -58,7 +58,11 @@ Branch::Branch(const Output& predicate, int side)
     : ControlScope(*predicate.node().graph), predicate_(predicate), side_(side) {}
 
 Branch& Branch::open(const Output& predicate, int side) {
-  Branch& branch = keep(*predicate.node().graph, new Branch(predicate, side));
+  GraphState& graph = *predicate.node().graph;
+  // As its Switch nodes will see it, so that those of its gradient go by the very same tensor.
+  ControlScope* around = graph.context.scope;
+  Branch& branch =
+      keep(graph, new Branch(around != nullptr ? around->capture(predicate) : predicate, side));
   const BuildScope inside = branch.enter();
   branch.pivot_ = &apply_op("Identity", {predicate}, {}, side == 1 ? "then" : "else").node();
   return branch;

@@ -27,12 +27,6 @@ Output zeros_for(const Output& tensor) {
                                                       : tensor);
 }
 
-/// The loop built here whose result the node is, if it is one.
-Loop* loop_left_by(const Node& node) {
-  if (node.op == nullptr || node.op->traits.loop_role != LoopRole::Exit) return nullptr;
-  return loop_of(node.inputs[0].node().scope);
-}
-
 /// Reverse-mode differentiation over the nodes between some ys and some xs. A loop counts as one
 /// node, whose gradient is another loop.
 class Backpropagation {

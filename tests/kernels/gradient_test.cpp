@@ -12,7 +12,8 @@ namespace {
 
 std::vector<GradientCase> all_cases() {
   std::vector<GradientCase> all;
-  for (const auto& cases : {array_gradient_cases(), math_gradient_cases(), nn_gradient_cases()}) {
+  for (const auto& cases : {array_gradient_cases(), flow_gradient_cases(), list_gradient_cases(),
+                            math_gradient_cases(), nn_gradient_cases()}) {
     all.insert(all.end(), cases.begin(), cases.end());
   }
   return all;
@@ -145,12 +146,15 @@ bool stops_gradients(const OpDef& op) {
                                             "BroadcastGradientArgs",
                                             "Ceil",
                                             "ConcatOffset",
+                                            "EmptyTensorList",
                                             "Floor",
                                             "FloorDiv",
                                             "InvertPermutation",
                                             "LinSpace",
                                             "OneHot",
                                             "OnesLike",
+                                            "OptionalHasValue",
+                                            "OptionalNone",
                                             "Range",
                                             "Rank",
                                             "Rint",
@@ -160,6 +164,9 @@ bool stops_gradients(const OpDef& op) {
                                             "Sign",
                                             "Size",
                                             "StopGradient",
+                                            "TensorListElementShape",
+                                            "TensorListLength",
+                                            "TensorListReserve",
                                             "TruncateDiv",
                                             "Where",
                                             "ZerosLike"};
