@@ -111,8 +111,15 @@ class FrameFinder {
     const auto on_cycle = [&](int node) {
       fail(Code::InvalidArgument, "{} is on a cycle", graph.nodes[node].node->label());
     };
-    for (const int node : postorder(all, needs, on_cycle)) assign(graph.nodes[node]);
     for (const StepNode& node : graph.nodes) check_back_edges(node);
+    for (const int node : postorder(all, needs, on_cycle)) assign(graph.nodes[node]);
+    for (const StepNode& node : graph.nodes) {
+      for (const Edge& input : node.inputs) {
+        const StepNode& source = graph.source(input);
+        if (source.role() == LoopRole::NextIteration && source.frame != node.frame)
+          throw_mixed(node, source);
+      }
+    }
     for (const auto* ends : {&graph.fetches, &graph.targets}) {
       for (const Edge& edge : *ends) {
         const StepNode& node = graph.source(edge);
@@ -182,7 +189,6 @@ class FrameFinder {
           fail(Code::InvalidArgument, "{} takes '{}', which may only be an input of a Merge",
                node.node->label(), source.node->name);
         }
-        if (source.frame != node.frame) throw_mixed(node, source);
       }
     }
   }
