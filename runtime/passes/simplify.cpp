@@ -2,6 +2,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "runtime/passes/passes.hpp"
@@ -31,7 +32,9 @@ bool same_value(const AttrValue& a, const AttrValue& b) {
              [&]<class T>(const T& value) {
                if constexpr (std::is_same_v<T, Tensor>) {
                  return identical(value, std::get<T>(b));
-               } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
+               } else if constexpr (std::is_same_v<T, float>) {
+                 return std::bit_cast<uint32_t>(value) == std::bit_cast<uint32_t>(std::get<T>(b));
+               } else if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string> ||
                                     std::is_same_v<T, DType> || std::is_same_v<T, Shape> ||
                                     std::is_same_v<T, std::vector<int64_t>> ||
                                     std::is_same_v<T, std::vector<DType>>) {
