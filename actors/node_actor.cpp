@@ -79,6 +79,7 @@ void NodeActor::claim_variables(Firing& firing) const {
       VariableActor::add_claim(firing, i, Access::Read);
     }
   }
+  if (firing.claims.size() > 1) VariableActor::order_claims(firing);
 }
 
 void NodeActor::compute(Firing& firing, Seat& seat) {

@@ -22,14 +22,22 @@ void VariableActor::add_claim(Firing& firing, int input, Access access) {
   Tensor& handle = firing.inputs[input];
   const auto* address = as_address(handle.object());
   require(address != nullptr, "input {} must be a variable, but is {}", input, handle);
-  Claim claim{address->actor.get(), input, access, std::move(handle)};
+  firing.claims.push_back({address->actor.get(), input, access, std::move(handle)});
+}
+
+void VariableActor::order_claims(Firing& firing) {
   // All firings visit variables in one order, so no two can each hold what the other waits for.
   // Within one variable, reads come before the loan, behind which they would wait for ever.
   const auto order = [](const Claim& of) { return std::pair(of.variable->id(), of.is_loan()); };
-  const auto place = std::ranges::lower_bound(firing.claims, order(claim), {}, order);
-  require(place == firing.claims.end() || order(*place) != order(claim) || !claim.is_loan(),
-          "it would change variable '{}' through two inputs", address->name());
-  firing.claims.insert(place, std::move(claim));
+  std::vector<Claim>& claims = firing.claims;
+  if (!std::ranges::is_sorted(claims, {}, order)) std::ranges::sort(claims, {}, order);
+  const auto twice = std::ranges::adjacent_find(claims, [](const Claim& a, const Claim& b) {
+    return a.variable == b.variable && a.is_loan();
+  });
+  if (twice != claims.end()) {
+    fail(Code::InvalidArgument, "it would change variable '{}' through two inputs",
+         VariableHandle::of(twice->handle).name());
+  }
 }
 
 void VariableActor::collect(std::unique_ptr<Firing> firing, Seat& seat) {

@@ -15,6 +15,8 @@ class VariableActor final : public Actor {
 
   /// Adds a claim on the variable whose handle is input `input`. Throws if there is none.
   static void add_claim(Firing& firing, int input, Access access);
+  /// A firing that borrows must call this after its last claim. Throws if it borrows one twice.
+  static void order_claims(Firing& firing);
 
   /// Sends the firing round the variables that it claims, and then to its owner; or, if it has
   /// none, to its run.
