@@ -126,6 +126,14 @@ BOOST_AUTO_TEST_CASE(unoptimized_and_not_blocking_on_many_threads) {
   replay_all({.options = on_threads(5, false), .blocks = false});
 }
 
+BOOST_AUTO_TEST_CASE(in_a_shuffled_order) {
+  for (const bool optimize : {false, true}) {
+    SessionOptions options = on_threads(3, optimize);
+    options.shuffle_seed = 1;
+    replay_all({.options = options});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(every_op_is_recorded) {
   if (std::getenv("TACTOR_ONLY") != nullptr) return;
   std::set<std::string> recorded;

@@ -1,0 +1,109 @@
+#include <cstdlib>
+
+#include "tests/runtime/random_graph.hpp"
+
+namespace tactor::test {
+namespace {
+
+/// Repeats, and more shapes than a fused node keeps programs for.
+constexpr std::array<int64_t, 16> kRows{17, 17, 2, 33, 17,  16, 1,  64,
+                                        65, 32, 0, 31, 400, 5,  40, 17};
+
+struct Way {
+  const char* name;
+  int threads;
+  bool optimize;
+  bool shuffles;
+};
+constexpr std::array<Way, 5> kWays{{{"plain", 1, false, false},
+                                    {"plain and shuffled", 3, false, true},
+                                    {"optimised on one thread", 1, true, false},
+                                    {"optimised on one thread and shuffled", 1, true, true},
+                                    {"optimised on several threads", 3, true, true}}};
+
+struct Outcome {
+  std::string error;
+  /// The fetches, and then the variables.
+  std::vector<Tensor> tensors;
+};
+
+std::vector<Outcome> play(const RandomGraph& random, const Way& way, uint32_t seed,
+                          const std::vector<std::vector<Tensor>>& feeds) {
+  Graph graph = random.graph();
+  const Session session(graph, {.intra_op_parallelism_threads = way.threads,
+                                .inter_op_parallelism_threads = way.threads,
+                                .optimize = way.optimize,
+                                .shuffle_seed = way.shuffles ? std::optional(seed) : std::nullopt});
+  session.run(graph.initializer());
+  const std::vector<Variable> variables = graph.variables();
+  const Step read = session.prepare({.fetches = {variables.begin(), variables.end()}});
+  const Step step = session.prepare(random.step());
+  std::vector<Outcome> outcomes;
+  for (const std::vector<Tensor>& fed : feeds) {
+    Outcome& outcome = outcomes.emplace_back();
+    try {
+      outcome.tensors = step.run(fed, {.timeout = std::chrono::minutes(1)});
+    } catch (const Error& error) {
+      outcome.error = std::string(to_string(error.code())) + ": " + error.what();
+    }
+    // Copies, since a snapshot would keep the next step from updating in place.
+    for (const Tensor& value : read.run()) outcome.tensors.push_back(value.clone());
+  }
+  return outcomes;
+}
+
+Verdict agree(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected) {
+  for (size_t step = 0; step < expected.size(); ++step) {
+    Verdict verdict(actual[step].error == expected[step].error);
+    if (!verdict) verdict.message() << actual[step].error << " is not " << expected[step].error;
+    size_t i = 0;
+    for (; verdict && i < expected[step].tensors.size(); ++i)
+      verdict = matches(actual[step].tensors[i], expected[step].tensors[i]);
+    if (verdict) continue;
+    verdict.message() << ", in step " << step << " after " << i << " tensors";
+    return verdict;
+  }
+  return true;
+}
+
+uint32_t setting(const char* name, uint32_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoul(text) : otherwise;
+}
+
+}  // namespace
+
+BOOST_AUTO_TEST_SUITE(equivalence)
+
+// TACTOR_FIRST_SEED and TACTOR_SEEDS choose other graphs, or more.
+BOOST_AUTO_TEST_CASE(no_way_of_running_a_random_graph_changes_what_it_does) {
+  const uint32_t first = setting("TACTOR_FIRST_SEED", 0);
+  size_t steps = 0;
+  size_t failed_steps = 0;
+  for (uint32_t seed = first; seed < first + setting("TACTOR_SEEDS", 200); ++seed) {
+    BOOST_TEST_INFO_SCOPE("seed " << seed);
+    try {
+      RandomGraph random(seed);
+      std::vector<std::vector<Tensor>> feeds;
+      for (const int64_t rows : kRows) feeds.push_back(random.draw_feeds(rows));
+      const std::vector<Outcome> expected = play(random, kWays[0], seed, feeds);
+      for (const Way& way : std::span(kWays).subspan(1)) {
+        const Verdict verdict = agree(play(random, way, seed, feeds), expected);
+        BOOST_TEST(static_cast<bool>(verdict), way.name << ": " << verdict.message());
+      }
+      steps += expected.size();
+      for (const Outcome& outcome : expected) {
+        failed_steps += outcome.error.empty() ? 0 : 1;
+        BOOST_TEST((outcome.error.empty() || outcome.error.find("may_fail") != std::string::npos),
+                   outcome.error);
+      }
+    } catch (const Error& error) {
+      BOOST_ERROR(error.what());
+    }
+  }
+  BOOST_TEST(failed_steps * 2 <= steps);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace tactor::test
