@@ -74,7 +74,7 @@ class TensorSink {
  public:
   TensorSink(const Draft& draft, int value);
   /// Throws unless it has the shape that the program was made for.
-  void put(Activation& run, Tensor&& tensor) const;
+  void put(Activation& run, Tensor tensor) const;
   /// Gives a static value new memory.
   void allocate(Activation& run) const {
     put(run, Tensor(dtype_, shape_, run.environment->buffers));

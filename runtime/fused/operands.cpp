@@ -33,7 +33,7 @@ TensorSink::TensorSink(const Draft& draft, int value)
       dtype_(draft.values[value].info.dtype),
       shape_(draft.values[value].info.shape) {}
 
-void TensorSink::put(Activation& run, Tensor&& tensor) const {
+void TensorSink::put(Activation& run, Tensor tensor) const {
   if (shape_.size() != Shape::kUnknown && tensor &&
       (tensor.shape().dims() != shape_.dims() || tensor.dtype() != dtype_)) {
     fail(Code::Aborted, "a value that was {} {} became {} {} during the step", dtype_, shape_,
