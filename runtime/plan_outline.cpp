@@ -46,7 +46,14 @@ Actor outline_actor(const PlanNode& planned) {
 class RouteWalker {
  public:
   RouteWalker(const Plan& plan, PlanOutline& outline)
-      : plan_(&plan), outline_(&outline), is_reached_(plan.nodes.size()) {}
+      : plan_(&plan), outline_(&outline), is_reached_(plan.nodes.size()) {
+    for (const PlanLoop& loop : plan.loops) {
+      places_.push_back(static_cast<int>(outline.loops.size()));
+      // A loop that was fused keeps its number in the plan, but has no ports.
+      if (loop.ports.empty()) continue;
+      outline.loops.push_back({.name = loop.name, .parallel_iterations = loop.parallel_iterations});
+    }
+  }
 
   void walk() {
     for (const Route& route : plan_->entry_routes) {
@@ -91,8 +98,9 @@ class RouteWalker {
   /// A loop only changes a token's tag, so the edge is shown to go straight to the consumers.
   void cross_port(int actor, const Route& route, int from_loop) {
     using Kind = LoopPort::Kind;
-    const int loop = route.target - static_cast<int>(plan_->nodes.size());
-    const LoopPort& port = plan_->loops[loop].ports[route.slot];
+    const size_t planned = route.target - plan_->nodes.size();
+    const LoopPort& port = plan_->loops[planned].ports[route.slot];
+    const int loop = places_[planned];
     int& parent = outline_->loops[loop].parent;
     if (port.kind == Kind::Variable || port.kind == Kind::Invariant) parent = from_loop;
     outline_->actors[actor].loop = loop;
@@ -104,6 +112,8 @@ class RouteWalker {
 
   const Plan* plan_;
   PlanOutline* outline_;
+  /// For each of the plan's loops, its index in the outline.
+  std::vector<int> places_;
   std::vector<bool> is_reached_;
   std::vector<int> pending_;
 };
@@ -126,8 +136,6 @@ PlanOutline outline_plan(const Step& step, const std::vector<Shape>& feed_shapes
   const Plan plan = step.step_->make_plan(shapes, pool);
   for (const Output& fetch : plan.fetches) outline.fetches.push_back(fetch.name());
   for (const PlanNode& planned : plan.nodes) outline.actors.push_back(outline_actor(planned));
-  for (const PlanLoop& loop : plan.loops)
-    outline.loops.push_back({.name = loop.name, .parallel_iterations = loop.parallel_iterations});
   RouteWalker(plan, outline).walk();
   return outline;
 }

@@ -17,6 +17,7 @@ namespace tactor {
 
 class PreparedStep;
 class SessionState;
+struct PlanOutline;
 
 /// How a run ended: with its fetches, or with an error.
 class Result {
@@ -95,6 +96,8 @@ class Step {
 
  private:
   friend class Session;
+  friend PlanOutline outline_plan(const Step& step, const std::vector<Shape>& feed_shapes,
+                                  int pool);
   Step(std::shared_ptr<SessionState> session, std::shared_ptr<PreparedStep> step)
       : session_(std::move(session)), step_(std::move(step)) {}
 

@@ -5,9 +5,11 @@
 #include <tactor/gradients.hpp>
 #include <tactor/graph.hpp>
 #include <tactor/graph_io.hpp>
+#include <tactor/inspect.hpp>
 #include <tactor/npy.hpp>
 #include <tactor/op_registry.hpp>
 #include <tactor/ops.hpp>
 #include <tactor/saver.hpp>
 #include <tactor/session.hpp>
+#include <tactor/trace.hpp>
 #include <tactor/train.hpp>
