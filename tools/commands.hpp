@@ -8,32 +8,32 @@
 #include <string>
 #include <vector>
 
+#include "step_options.hpp"
+
 // The subcommands of `tactor`. They throw if they fail.
 namespace tactor::cli {
-
-struct FeedFile {
-  std::string name;
-  std::string path;
-};
 
 struct RunCommand {
   std::string model;
   std::vector<std::string> inits;
-  std::vector<FeedFile> feeds;
-  std::vector<std::string> fetches;
-  std::vector<std::string> targets;
+  StepOptions step;
   int64_t repeat = 1;
   std::optional<std::string> out;
   std::optional<std::string> restore;
-  /// 0 means all the cores.
-  int threads = 0;
-  bool no_optimize = false;
+  std::optional<std::string> trace;
   /// In seconds; 0 means none.
   double timeout = 0;
 };
 
+struct InspectCommand {
+  std::string model;
+  StepOptions step;
+  /// "graph" or "plan" for a drawing in place of the report.
+  std::string dot;
+};
+
 void run(const RunCommand& command);
-void inspect(const std::string& model);
+void inspect(const InspectCommand& command);
 
 inline Graph load_model(const std::string& path) {
   const GraphDef def = read_graph_def(path);

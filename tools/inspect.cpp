@@ -1,22 +1,27 @@
+#include <tactor/inspect.hpp>
 #include <tactor/op_registry.hpp>
 
 #include <fmt/format.h>
 
+#include <iostream>
 #include <map>
+#include <set>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "commands.hpp"
+#include "plan_report.hpp"
 #include "terminal.hpp"
 
 namespace tactor::cli {
 namespace {
 
-using Lines = std::vector<std::string>;
+constexpr size_t kMostListed = 1000;
 
 void print_section(std::string_view title, const Lines& lines, std::string_view note = {}) {
   print_line(fmt::format("{}: {}{}", title, lines.size(), note));
-  for (const std::string& line : lines) print_line("  " + line);
+  print_list("  ", lines, kMostListed);
 }
 
 std::string describe(DType dtype, const Shape& shape) {
@@ -36,16 +41,20 @@ Lines list_inputs(const std::vector<Operation>& operations) {
   return lines;
 }
 
-Lines list_outputs(const std::vector<Operation>& operations) {
+std::vector<Operation> find_outputs(std::vector<Operation> operations) {
   std::vector<bool> consumed(operations.size());
   for (const Operation& operation : operations) {
     for (const Output& input : operation.node().inputs) consumed[input.node().id] = true;
     for (const Node* control : operation.node().control_inputs) consumed[control->id] = true;
   }
+  std::erase_if(operations, [&](const Operation& each) { return consumed[each.node().id]; });
+  return operations;
+}
+
+Lines list_outputs(const std::vector<Operation>& operations) {
   Lines lines;
-  for (const Operation& operation : operations) {
+  for (const Operation& operation : find_outputs(operations)) {
     const Node& node = operation.node();
-    if (consumed[node.id]) continue;
     std::string line = node.name + ":";
     for (const TensorInfo& info : node.outputs) {
       line += (&info == node.outputs.data() ? " " : ", ") + describe(info.dtype, info.shape);
@@ -77,7 +86,7 @@ void print_variables(const Graph& graph) {
   print_section("variables", lines, lines.empty() ? "" : total);
 }
 
-void print_ops(const Graph& graph) {
+void print_ops(const Graph& graph, const FunctionLibrary& library) {
   std::map<std::string_view, std::vector<const Node*>> by_op;
   for (const Operation& operation : graph.operations()) {
     by_op[operation.node().op_name].push_back(&operation.node());
@@ -87,7 +96,8 @@ void print_ops(const Graph& graph) {
   Lines unusable;
   for (const auto& [op, nodes] : by_op) {
     counts.push_back(fmt::format("{}: {}", op, nodes.size()));
-    if (graph.ops().find(op) == nullptr) {
+    // A call is left in a graph only if something is wrong with it.
+    if (graph.ops().find(op) == nullptr && !library.is_call(op)) {
       const std::string more =
           nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
       unsupported.push_back(fmt::format("{}: '{}'{}", op, nodes.front()->name, more));
@@ -102,16 +112,80 @@ void print_ops(const Graph& graph) {
   print_section("unusable nodes", unusable);
 }
 
+struct StepToPlan {
+  StepSpec spec;
+  std::vector<Shape> feed_shapes;
+};
+
+/// Whatever the options leave out is the model's own: its placeholders, and its outputs.
+StepToPlan choose_step(const StepOptions& options, const Graph& graph) {
+  StepToPlan step{options.resolve(graph)};
+  std::set<const Node*> fed;
+  for (const FeedFile& feed : options.feeds) {
+    fed.insert(&graph.output(feed.name).node());
+    step.feed_shapes.push_back(feed.path.empty() ? Shape::unknown()
+                                                 : read_feed(feed, graph).shape());
+  }
+  for (const Operation& operation : graph.operations()) {
+    const Node& node = operation.node();
+    if (node.op == nullptr || !node.op->traits.needs_feed || fed.contains(&node)) continue;
+    if (!kValues.contains(operation.output().dtype())) continue;
+    step.spec.feeds.emplace_back(operation.output());
+    step.feed_shapes.push_back(Shape::unknown());
+  }
+  if (options.has_step()) return step;
+  for (const Operation& operation : find_outputs(graph.operations())) {
+    const Node& node = operation.node();
+    const size_t before = step.spec.fetches.size();
+    for (int index = 0; index < std::ssize(node.outputs); ++index) {
+      if (kValues.contains(node.outputs[index].dtype))
+        step.spec.fetches.emplace_back(Output(node, index));
+    }
+    if (step.spec.fetches.size() == before) step.spec.targets.emplace_back(operation);
+  }
+  return step;
+}
+
+void print_why_no_plan(const Error& error) {
+  constexpr size_t kMostReasons = 20;
+  Lines lines;
+  std::istringstream text(error.what());
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  print_line("plan: none");
+  print_list("  ", lines, kMostReasons);
+}
+
 }  // namespace
 
-void inspect(const std::string& model) {
-  const Graph graph = load_model(model);
+void inspect(const InspectCommand& command) {
+  const Graph graph = load_model(command.model);
+  const StepToPlan step = choose_step(command.step, graph);
+  if (command.dot == "graph") {
+    std::cout << to_dot(graph);
+    return;
+  }
+  const Session session(graph, command.step.session_options());
+  const auto plan = [&] { return outline_plan(session.prepare(step.spec), step.feed_shapes); };
+  if (command.dot == "plan") {
+    std::cout << to_dot(plan());
+    return;
+  }
+
   const std::vector<Operation> operations = graph.operations();
+  const FunctionLibrary library = graph.to_graph_def().library;
   print_line(fmt::format("nodes: {}", operations.size()));
+  if (!library.functions.empty()) {
+    print_line(fmt::format("functions: {}", library.functions.size()));
+  }
   print_section("inputs", list_inputs(operations));
   print_section("outputs", list_outputs(operations));
   print_variables(graph);
-  print_ops(graph);
+  print_ops(graph, library);
+  try {
+    print_plan(plan());
+  } catch (const Error& error) {
+    print_why_no_plan(error);
+  }
 }
 
 }  // namespace tactor::cli

@@ -28,8 +28,11 @@ CLI::Option* add_positive(CLI::App& app, const std::string& name, T& value,
   return app.add_option_function<std::string>(name, parse, help);
 }
 
-FeedFile parse_feed(const std::string& text) {
+enum class FeedFiles : uint8_t { Required, Optional };
+
+FeedFile parse_feed(const std::string& text, FeedFiles files) {
   const size_t equals = text.find('=');
+  if (equals == std::string::npos && files == FeedFiles::Optional) return {text};
   if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) {
     throw CLI::ValidationError("--feed", fmt::format("'{}' is not NAME=FILE.npy", text));
   }
@@ -42,46 +45,65 @@ void add_model(CLI::App& app, std::string& model) {
       ->type_name("");
 }
 
-CLI::App* add_run(CLI::App& parent, RunCommand& command) {
-  CLI::App& app = *parent.add_subcommand("run", "Run a step of a model");
-  // Each use takes one value, so that MODEL may follow.
-  const auto repeatable = [](CLI::Option* option, const std::string& type) {
-    option->type_name(type)->allow_extra_args(false);
+/// Each use takes one value, so that MODEL may follow.
+void repeatable(CLI::Option* option, const std::string& type) {
+  option->type_name(type)->allow_extra_args(false);
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& name, std::optional<std::string>& path,
+                      const std::string& help) {
+  return app.add_option_function<std::string>(
+      name, [&path](const std::string& text) { path = text; }, help);
+}
+
+void add_step(CLI::App& app, StepOptions& step, FeedFiles files) {
+  const auto add_feeds = [&step, files](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) step.feeds.push_back(parse_feed(text, files));
   };
-  const auto add_feeds = [&command](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) command.feeds.push_back(parse_feed(text));
-  };
-  add_model(app, command.model);
-  repeatable(app.add_option("--init", command.inits, "Run this op once, first"), "OP");
   repeatable(app.add_option_function<std::vector<std::string>>("--feed", add_feeds,
                                                                "Give a tensor this value"),
-             "NAME=FILE.npy");
-  repeatable(app.add_option("--fetch", command.fetches, "Print this tensor"), "NAME");
-  repeatable(app.add_option("--target", command.targets, "Run this op for its effects"), "OP");
+             files == FeedFiles::Required ? "NAME=FILE.npy" : "NAME[=FILE.npy]");
+  repeatable(app.add_option("--fetch", step.fetches, "Compute this tensor"), "NAME");
+  repeatable(app.add_option("--target", step.targets, "Run this op for its effects"), "OP");
+  add_positive(app, "--threads", step.threads, "Keep at most N cores busy")->type_name("N");
+  app.add_flag("--no-optimize", step.no_optimize, "Run every op as an actor of its own");
+}
+
+CLI::App* add_run(CLI::App& parent, RunCommand& command) {
+  CLI::App& app = *parent.add_subcommand("run", "Run a step of a model, and print its fetches");
+  add_model(app, command.model);
+  repeatable(app.add_option("--init", command.inits, "Run this op once, first"), "OP");
+  add_step(app, command.step, FeedFiles::Required);
   add_positive(app, "--repeat", command.repeat, "Run the step N times")->type_name("N");
-  app.add_option_function<std::string>(
-         "--out", [&command](const std::string& path) { command.out = path; },
-         "Write the fetches as DIR/0.npy, DIR/1.npy, ...")
+  add_path(app, "--out", command.out, "Write the fetches as DIR/0.npy, DIR/1.npy, ...")
       ->type_name("DIR");
-  app.add_option_function<std::string>(
-         "--restore", [&command](const std::string& path) { command.restore = path; },
-         "Restore the variables, after the --init ops")
+  add_path(app, "--restore", command.restore, "Restore the variables, after the --init ops")
       ->type_name("CHECKPOINT");
-  add_positive(app, "--threads", command.threads, "Keep at most N cores busy")->type_name("N");
-  app.add_flag("--no-optimize", command.no_optimize, "Run every op as an actor of its own");
   add_positive(app, "--timeout", command.timeout, "Fail if a step takes longer")
       ->type_name("SECONDS");
+  add_path(app, "--trace", command.trace, "Write when each op ran, for Perfetto")
+      ->type_name("FILE");
   return &app;
+}
+
+void add_inspect(CLI::App& parent, InspectCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "inspect", "Describe a model, what in it cannot run, and a step's plan");
+  add_model(app, command.model);
+  add_step(app, command.step, FeedFiles::Optional);
+  app.add_option("--dot", command.dot, "Print only this, for Graphviz to draw")
+      ->check(CLI::IsMember({"graph", "plan"}))
+      ->type_name("");
 }
 
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs TensorFlow graphs as actors.", "tactor");
   app.set_version_flag("--version", "tactor " TACTOR_VERSION);
   app.require_subcommand(0, 1);
-  RunCommand command;
-  const CLI::App* run_app = add_run(app, command);
-  std::string model;
-  add_model(*app.add_subcommand("inspect", "Describe a model, and what in it cannot run"), model);
+  RunCommand run_command;
+  const CLI::App* run_app = add_run(app, run_command);
+  InspectCommand inspect_command;
+  add_inspect(app, inspect_command);
   try {
     app.parse(argc, argv);
     // Checked here, so that a mistyped subcommand is named in the error.
@@ -93,9 +115,9 @@ int dispatch(int argc, char** argv) {
     return kExitUsage;
   }
   if (run_app->parsed()) {
-    run(command);
+    run(run_command);
   } else {
-    inspect(model);
+    inspect(inspect_command);
   }
   return EXIT_SUCCESS;
 }

@@ -1,6 +1,8 @@
+#include <tactor/inspect.hpp>
 #include <tactor/npy.hpp>
 #include <tactor/saver.hpp>
 #include <tactor/session.hpp>
+#include <tactor/trace.hpp>
 
 #include <fmt/core.h>
 
@@ -14,21 +16,6 @@
 
 namespace tactor::cli {
 namespace {
-
-Tensor read_feed(const FeedFile& feed, const Output& tensor) {
-  Tensor value = read_npy(feed.path);
-  // NumPy has no bfloat16 of its own.
-  if (tensor.dtype() == DType::BFloat16 && value.dtype() == DType::Float) {
-    return value.cast(DType::BFloat16);
-  }
-  // The output of an unsupported op has no known type.
-  if (tensor.dtype() != DType::Invalid && value.dtype() != tensor.dtype()) {
-    throw Error(Code::InvalidArgument,
-                fmt::format("{} holds {}, but '{}' is {}", feed.path, to_string(value.dtype()),
-                            feed.name, to_string(tensor.dtype())));
-  }
-  return value;
-}
 
 void make_folder(const std::string& path) {
   std::error_code error;
@@ -45,57 +32,81 @@ void report(const RunCommand& command, const std::vector<Tensor>& results) {
       write_npy(std::filesystem::path(*command.out) / fmt::format("{}.npy", i), value);
     } else {
       // Strings among the values come escaped.
-      std::cout << fmt::format("{}: {} {} {}\n", printable(command.fetches[i]),
+      std::cout << fmt::format("{}: {} {} {}\n", printable(command.step.fetches[i]),
                                to_string(value.dtype()), to_string(value.shape()),
                                format_values(value, value.size()));
     }
   }
 }
 
+/// For when something else has failed, which a failure here must not hide.
+void try_to_write(const Trace& trace, const std::optional<std::string>& path) {
+  try {
+    if (path) trace.write(*path);
+  } catch (...) {
+    print_error(Error::current().what());
+  }
+}
+
+/// A command with its names looked up and its feeds read.
+struct Work {
+  std::vector<Operation> inits;
+  StepSpec spec;
+  std::vector<Tensor> feeds;
+};
+
+/// Returns the last step's fetches.
+std::vector<Tensor> run_steps(const RunCommand& command, const Graph& graph, const Work& work,
+                              Trace& trace) {
+  const Session session(graph, command.step.session_options());
+  Watchdog watchdog(command.timeout, [&] { try_to_write(trace, command.trace); });
+  const auto start = [&] {
+    RunOptions options = watchdog.start();
+    if (command.trace) options.tracer = &trace;
+    return options;
+  };
+  for (const Operation& init : work.inits) session.run(init, start());
+  watchdog.stop();
+  if (command.restore) Saver(graph).restore(session, *command.restore);
+  if (!command.step.has_step()) return {};
+
+  const RunOptions first = start();
+  const Step step = session.prepare(work.spec);
+  std::vector<Tensor> results = step.run(work.feeds, first);
+  for (int64_t done = 1; done < command.repeat; ++done) {
+    results.clear();  // A fetched variable that is still held cannot be updated in place.
+    results = step.run(work.feeds, start());
+  }
+  watchdog.stop();
+  return results;
+}
+
 }  // namespace
 
 void run(const RunCommand& command) {
   const Graph graph = load_model(command.model);
-  const bool has_step = !command.fetches.empty() || !command.targets.empty();
-  if (!has_step && command.inits.empty() && !command.restore) {
+  if (!command.step.has_step() && command.inits.empty() && !command.restore) {
     throw Error(Code::InvalidArgument,
                 "nothing to run: give --fetch or --target; 'tactor inspect' lists the outputs");
   }
 
   // A mistyped name or path fails now, not after hours of steps.
-  std::vector<Operation> inits;
-  inits.reserve(command.inits.size());
-  for (const std::string& name : command.inits) inits.push_back(OpRef(name).resolve(graph));
-  StepSpec spec;
-  for (const std::string& name : command.fetches) spec.fetches.emplace_back(graph.output(name));
-  for (const std::string& name : command.targets) {
-    spec.targets.emplace_back(OpRef(name).resolve(graph));
-  }
-  std::vector<Tensor> feeds;
-  for (const FeedFile& feed : command.feeds) {
-    const Output tensor = graph.output(feed.name);
-    spec.feeds.emplace_back(tensor);
-    feeds.push_back(read_feed(feed, tensor));
-  }
+  Work work;
+  for (const std::string& name : command.inits) work.inits.push_back(OpRef(name).resolve(graph));
+  work.spec = command.step.resolve(graph);
+  for (const FeedFile& feed : command.step.feeds) work.feeds.push_back(read_feed(feed, graph));
   if (command.out) make_folder(*command.out);
+  Trace trace;
+  if (command.trace) trace.write(*command.trace);
 
-  const Session session(graph, {.intra_op_parallelism_threads = command.threads,
-                                .inter_op_parallelism_threads = command.threads,
-                                .optimize = !command.no_optimize});
-  Watchdog watchdog(command.timeout);
-  for (const Operation& init : inits) session.run(init, watchdog.start());
-  watchdog.stop();
-  if (command.restore) Saver(graph).restore(session, *command.restore);
-  if (!has_step) return;
-
-  const RunOptions first = watchdog.start();
-  const Step step = session.prepare(spec);
-  std::vector<Tensor> results = step.run(feeds, first);
-  for (int64_t done = 1; done < command.repeat; ++done) {
-    results.clear();  // A fetched variable that is still held cannot be updated in place.
-    results = step.run(feeds, watchdog.start());
+  std::vector<Tensor> results;
+  try {
+    results = run_steps(command, graph, work, trace);
+  } catch (...) {
+    try_to_write(trace, command.trace);
+    throw;
   }
-  watchdog.stop();
+  if (command.trace) trace.write(*command.trace);
   report(command, results);
 }
 

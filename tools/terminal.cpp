@@ -1,25 +1,22 @@
 #include "terminal.hpp"
 
-#include <fmt/format.h>
+#include <tactor/inspect.hpp>
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <iostream>
 
 namespace tactor::cli {
 
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    // fmt would escape quotes and backslashes too, so those go around it.
-    const std::string_view part = text.substr(0, text.find_first_of("\"\\"));
-    const std::string quoted = fmt::format("{:?}", part);
-    const std::string_view separator = text.substr(part.size(), 1);
-    result.append(quoted, 1, quoted.size() - 2).append(separator);
-    text.remove_prefix(part.size() + separator.size());
-  }
-  return result;
-}
-
 void print_line(std::string_view text) { std::cout << printable(text) << '\n'; }
+
+void print_list(std::string_view indent, const Lines& lines, size_t most) {
+  const size_t listed = std::min(lines.size(), most);
+  for (size_t i = 0; i < listed; ++i) print_line(fmt::format("{}{}", indent, lines[i]));
+  if (listed < lines.size())
+    print_line(fmt::format("{}and {} more", indent, lines.size() - listed));
+}
 
 void print_error(std::string_view message) {
   std::string text = "tactor: ";

@@ -10,7 +10,8 @@
 
 namespace tactor::cli {
 
-Watchdog::Watchdog(double seconds) : limit_(seconds) {
+Watchdog::Watchdog(double seconds, std::function<void()> before_exit)
+    : limit_(seconds), before_exit_(std::move(before_exit)) {
   // A longer time would overflow the clock.
   constexpr std::chrono::years kForever{100};
   if (seconds > 0 && limit_ < kForever) {
@@ -35,6 +36,7 @@ void Watchdog::watch(const std::stop_token& done) const {
     if (Clock::now() - kGrace < deadline_.load()) continue;
     print_error(
         fmt::format("DeadlineExceeded: the step passed its deadline of {} s", limit_.count()));
+    before_exit_();
     std::_Exit(EXIT_FAILURE);
   }
 }

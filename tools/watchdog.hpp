@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <thread>
 
 namespace tactor::cli {
@@ -12,8 +13,8 @@ namespace tactor::cli {
 /// so this also ends the process, with status 1, if a step overstays.
 class Watchdog {
  public:
-  /// With 0 seconds, it does nothing.
-  explicit Watchdog(double seconds);
+  /// With 0 seconds, it does nothing. It calls `before_exit` from a thread of its own.
+  Watchdog(double seconds, std::function<void()> before_exit);
 
   /// Starts the clock for a step, and returns the options to run it with.
   RunOptions start();
@@ -25,6 +26,7 @@ class Watchdog {
   void watch(const std::stop_token& done) const;
 
   std::chrono::duration<double> limit_;
+  std::function<void()> before_exit_;
   std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
   std::jthread thread_;
 };

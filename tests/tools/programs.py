@@ -1,6 +1,7 @@
 """The programs under test, and TensorFlow as their judge."""
 
 import os
+import random
 import subprocess
 from pathlib import Path
 
@@ -59,11 +60,31 @@ def read_graph(name):
     return tf.GraphDef.FromString(Path(name).read_bytes())
 
 
+def odd_names():
+    noise = random.Random(0)
+    return [b"\x1b[2J\r\x07\xc2\x9b\x9b", *(noise.randbytes(9) for _ in range(500))]
+
+
+def quoted(name):
+    """Any bytes, as a string of a .pbtxt file."""
+    return '"' + "".join(f"\\{byte:03o}" for byte in name) + '"'
+
+
+def write_chain(names):
+    """The constant "start", then a Neg of each name, then "end"."""
+    text = """node { name: "start" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
+        attr { key: "value" value { tensor { dtype: DT_FLOAT float_val: 1 } } } }"""
+    for before, name in zip([b"start", *names], [*names, b"end"], strict=True):
+        text += f'node {{ name: {quoted(name)} op: "Neg" input: {quoted(before)} }}\n'
+    Path("chain.pbtxt").write_text(text)
+    return "chain.pbtxt"
+
+
 def sample(dtype, shape):
-    random = np.random.default_rng(0)
-    values = random.uniform(0, 100, shape) * random.integers(0, 4, shape).astype(bool)
+    noise = np.random.default_rng(0)
+    values = noise.uniform(0, 100, shape) * noise.integers(0, 4, shape).astype(bool)
     if np.dtype(dtype).kind == "c":
-        values = values + 1j * random.uniform(-1, 1, shape)
+        values = values + 1j * noise.uniform(-1, 1, shape)
     return np.asarray(values).astype(dtype)
 
 

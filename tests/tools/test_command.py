@@ -1,6 +1,5 @@
 """The `tactor` command."""
 
-import random
 import re
 import signal
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from programs import TACTOR, assert_same, fetch, tactor, tf, write_graph
+from programs import TACTOR, assert_same, fetch, odd_names, quoted, tactor, tf, write_graph
 
 
 @pytest.fixture
@@ -75,6 +74,7 @@ def test_bfloat16_travels_as_float32(model):
         ("--fetch halves --feed x=x.npy --feed x:0=x.npy", ["'x"]),
         ("--fetch words --restore absent", ["absent.index"]),
         ("--fetch words --out x.npy", ["x.npy"]),
+        ("--fetch words --trace absent/trace.json", ["absent/trace.json"]),
         ("", ["nothing to run"]),
     ],
 )
@@ -91,7 +91,8 @@ def test_a_failure_gives_status_1_and_its_cause(model, args, words):
     + [f"run m --feed {feed}" for feed in ("x", "=x.npy", "x=")]
     + [f"run m --repeat {count}" for count in ("0", "-1", "1.5", "many", "9" * 30)]
     + [f"run m --timeout {seconds}" for seconds in ("0", "nan", "1s")]
-    + ["run m --threads -1", "run m --unknown", "run m --out a --out b"],
+    + ["run m --threads -1", "run m --unknown", "run m --out a --out b", "run m --trace"]
+    + ["inspect m --dot", "inspect m --dot loops", "inspect m --feed x=", "inspect m --repeat 2"],
 )
 def test_a_bad_command_line_gives_status_2(args):
     assert "--help" in tactor(*args.split(), status=2)
@@ -108,17 +109,6 @@ def test_output_that_cannot_be_written_is_a_failure(model):
             [TACTOR, "inspect", model], stdout=read_only, stderr=subprocess.PIPE, check=False
         )
     assert (done.returncode, b"standard output" in done.stderr) == (1, True)
-
-
-@pytest.fixture
-def slow_model():
-    """A step of 27 trillion multiplications, which constants alone decide."""
-    with tf.Graph().as_default() as graph:
-        value = tf.fill([3000, 3000], tf.constant(1 / 3000, tf.float64))
-        for _ in range(1000):
-            value = value @ value
-        tf.reduce_sum(value, name="y")
-    return write_graph(graph, "slow.pb")
 
 
 @pytest.mark.parametrize("option", ["--fetch", "--init"])
@@ -169,17 +159,17 @@ def test_inspect_reports_every_problem_at_once():
         *("  Teleport: 2", "  VariableV2: 1"),
         *("unsupported ops: 2", "  Levitate: 'c'", "  Teleport: 'a' and 1 more"),
     ]
-    assert all(word in problem for word in ("AddV2 'bad'", "int32", "float64"))
+    unusable, why_no_plan = problem.split("plan: none\n")
+    assert all(word in unusable for word in ("AddV2 'bad'", "int32", "float64"))
+    assert all(word in why_no_plan for word in ("AddV2 'bad'", "Levitate 'c'", "Teleport"))
 
 
 def test_names_cannot_control_the_terminal():
-    noise = random.Random(0)
-    names = [b"\x1b[2J\r\x07\xc2\x9b\x9b", *(noise.randbytes(9) for _ in range(500))]
-    quoted = ['"' + "".join(f"\\{byte:03o}" for byte in name) + '"' for name in names]
-    nodes = "".join(f"node {{ name: {name} op: {name} }}" for name in quoted)
+    names = odd_names()
+    nodes = "".join(f"node {{ name: {name} op: {name} }}" for name in map(quoted, names))
     Path("g.pbtxt").write_text(nodes)
     report = tactor("inspect", "g.pbtxt")
-    assert report.count("\n") == 3 * len(names) + 7
+    assert report.split("plan: none")[0].count("\n") == 3 * len(names) + 7
     Path("g.pbtxt").write_text(nodes * 2)
     for text in (report, tactor("inspect", "g.pbtxt", status=1)):
         assert "\\x1b[2J" in text

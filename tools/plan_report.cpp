@@ -1,0 +1,68 @@
+#include "plan_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "terminal.hpp"
+
+namespace tactor::cli {
+namespace {
+
+using Actor = PlanOutline::Actor;
+
+constexpr size_t kMostListed = 20;
+constexpr size_t kMostListedPerActor = 8;
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string in_loop(const PlanOutline& plan, int loop) {
+  return loop == PlanOutline::kNoLoop ? "" : fmt::format(", in loop '{}'", plan.loops[loop].name);
+}
+
+void print_actor(const PlanOutline& plan, const Actor& actor) {
+  const auto print_title = [&](std::string_view what) {
+    print_line(fmt::format("  actor {}: {}{}", actor.name, what, in_loop(plan, actor.loop)));
+  };
+  if (actor.kind != Actor::Kind::Fused) {
+    print_title(actor.kind == Actor::Kind::Constant ? "constant" : actor.ops.front().type);
+    return;
+  }
+  print_title(counted(actor.ops.size(), "op") + " fused");
+  Lines loops;
+  Lines ops;
+  for (const std::string& loop : actor.fused_loops) loops.push_back("loop " + loop);
+  for (const PlanOutline::Op& op : actor.ops) ops.push_back(op.name + " (" + op.type + ")");
+  print_list("    ", loops, kMostListedPerActor);
+  print_list("    ", ops, kMostListedPerActor);
+}
+
+}  // namespace
+
+void print_plan(const PlanOutline& plan) {
+  size_t ops = 0;
+  for (const Actor& actor : plan.actors) ops += actor.ops.size();
+  const size_t fused = std::ranges::count(plan.actors, Actor::Kind::Fused, &Actor::kind);
+  print_line(fmt::format("plan: {} in {} ({} fused), {}", counted(ops, "op"),
+                         counted(plan.actors.size(), "actor"), fused,
+                         counted(plan.edges.size(), "edge")));
+  Lines feeds;
+  Lines loops;
+  for (const PlanOutline::Feed& feed : plan.feeds)
+    feeds.push_back(fmt::format("feed {}: {}", feed.name, to_string(feed.shape)));
+  for (const PlanOutline::Loop& loop : plan.loops) {
+    loops.push_back(fmt::format("loop {}: up to {} at once{}", loop.name,
+                                counted(loop.parallel_iterations, "iteration"),
+                                in_loop(plan, loop.parent)));
+  }
+  print_list("  ", feeds, kMostListed);
+  print_list("  ", loops, kMostListed);
+  const size_t listed = std::min(plan.actors.size(), kMostListed);
+  for (size_t i = 0; i < listed; ++i) print_actor(plan, plan.actors[i]);
+  if (listed < plan.actors.size())
+    print_line(fmt::format("  and {} more", plan.actors.size() - listed));
+}
+
+}  // namespace tactor::cli
