@@ -2,3 +2,6 @@ find_package(ZLIB REQUIRED)
 
 add_executable(fashion_mnist fashion_mnist/main.cpp fashion_mnist/dataset.cpp)
 target_link_libraries(fashion_mnist PRIVATE tactor fmt::fmt ZLIB::ZLIB)
+
+add_executable(rnn rnn/main.cpp rnn/sequences.cpp)
+target_link_libraries(rnn PRIVATE tactor fmt::fmt)

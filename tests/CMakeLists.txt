@@ -30,3 +30,6 @@ add_test(NAME layout
 set_tests_properties(layout PROPERTIES ENVIRONMENT TACTOR_BUILD=${PROJECT_BINARY_DIR})
 
 add_test(NAME demo COMMAND fashion_mnist ${CMAKE_CURRENT_BINARY_DIR}/checkpoints)
+add_test(NAME rnn COMMAND rnn)
+# It compares the answers with and without the optimiser, and fails if a large graph crashes.
+add_test(NAME scale COMMAND bench_scale --most-nodes 10000)
