@@ -39,8 +39,12 @@ std::vector<Outcome> play(const RandomGraph& random, const Way& way, uint32_t se
   const Step read = session.prepare({.fetches = {variables.begin(), variables.end()}});
   const Step step = session.prepare(random.step());
   std::vector<Outcome> outcomes;
-  for (const std::vector<Tensor>& fed : feeds) {
+  for (std::vector<Tensor> fed : feeds) {
     Outcome& outcome = outcomes.emplace_back();
+    // Every other step is fed memory that stays the caller's.
+    if (outcomes.size() % 2 == 0) {
+      for (Tensor& feed : fed) feed = Tensor::view(feed.dtype(), feed.shape(), feed.data());
+    }
     try {
       outcome.tensors = step.run(fed, {.timeout = std::chrono::minutes(1)});
     } catch (const Error& error) {

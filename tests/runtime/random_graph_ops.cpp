@@ -105,7 +105,7 @@ RandomGraph::Value RandomGraph::product() {
 
 RandomGraph::Value RandomGraph::rearranged() {
   const Output a = full(pick());
-  switch (below(9)) {
+  switch (below(11)) {
     case 0:
       return {reshape(reshape(a, {-1}) * 2, {-1, columns_}), true};
     case 1:
@@ -126,6 +126,13 @@ RandomGraph::Value RandomGraph::rearranged() {
     }
     case 7:
       return {stop_gradient(hooks_.hook(a, [](KernelCall&) {})), true};
+    // By the data, these two pass their input on in some calls and compute in others.
+    case 8:
+      return {reduce_sum(quantised({a, true}), range(0, scope_.counter % 2), true) * 0.125};
+    case 9: {
+      const Output copies = tile(a + 1, stack({1 + (scope_.counter % 2), 1}));
+      return {slice(reverse(copies, {0}), {0, 0}, shape_of(a)), true};
+    }
     default:
       return {cast<float>(expand_dims(ids_, 1)) * 0.125};
   }
