@@ -136,6 +136,7 @@ std::string label_of(const PlanOutline::Actor& actor) {
                        actor.kind == Kind::Constant ? "constant" : escaped(actor.ops.at(0).type));
   }
   std::vector<std::string> lines;
+  lines.reserve(actor.fused_loops.size() + actor.ops.size());
   for (const std::string& loop : actor.fused_loops) lines.push_back("loop " + escaped(loop));
   for (const PlanOutline::Op& op : actor.ops)
     lines.push_back(fmt::format("{} ({})", escaped(op.name), escaped(op.type)));
