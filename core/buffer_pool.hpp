@@ -13,7 +13,7 @@ namespace tactor {
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   /// Smaller blocks are left to malloc, which keeps those itself.
-  static constexpr size_t kSmallest = size_t{16} << 10U;
+  static constexpr size_t kSmallest = size_t{4} << 10U;
 
   BufferPool() = default;
   BufferPool(const BufferPool&) = delete;

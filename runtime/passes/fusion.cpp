@@ -70,8 +70,8 @@ class Grouping {
       if (loop != frame && !can_fuse_loop(loop)) {
         visit(loop);
       } else if (loop != frame) {
-        // Nothing tells how long a loop will run.
-        place(index, last, frame, has_parallelism_ ? Weight::Heavy : Weight::Light);
+        // It may run until an op beside it fails or changes a variable, so it shares no node.
+        place(index, last, frame, Weight::Alone);
       } else if (node.role() != LoopRole::None || graph.is_loop_merge(node) || !can_fuse(node)) {
         place(index, last, frame, Weight::Alone);
       } else if (node.kind != Kind::Feed && !node.is_bare_constant()) {

@@ -107,8 +107,9 @@ BOOST_AUTO_TEST_CASE(fused_loops_belong_to_their_actor) {
   const Output x = graph.placeholder<float>({});
   const PlanOutline plan = outline(x, nested_loops(x), true);
   BOOST_TEST(plan.loops.empty());
-  BOOST_REQUIRE(plan.actors.size() == 1);
-  BOOST_TEST(plan.actors[0].fused_loops.size() == 2);
+  const auto loops_in = [](const auto& actor) { return actor.fused_loops.size(); };
+  BOOST_TEST(std::ranges::count(plan.actors, 2U, loops_in) == 1);
+  BOOST_TEST(std::ranges::count(plan.actors, 0U, loops_in) == std::ssize(plan.actors) - 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_drawing_nests_its_loops) {

@@ -102,7 +102,7 @@ BOOST_AUTO_TEST_CASE(allocations_do_not_grow_with_the_number_of_ops) {
 }
 
 BOOST_AUTO_TEST_CASE(allocations_do_not_grow_with_the_number_of_iterations) {
-  for (const int64_t size : {8, 1024, 5000}) {
+  for (const int64_t size : {8, 1024, 2000, 5000}) {
     Graph graph;
     const Output n = graph.placeholder<int32_t>({});
     const Output x = graph.placeholder<float>({size});

@@ -84,6 +84,21 @@ BOOST_DATA_TEST_CASE(other_runs_go_on_and_their_writes_are_seen, kModes, mode) {
   for (Future& run : runs) BOOST_TEST(run.get()[0].item<int32_t>() == 1);
 }
 
+BOOST_DATA_TEST_CASE(an_op_of_the_same_step_can_end_one, kModes, mode) {
+  Spinner spinner(mode.kind);
+  const Output spin = spinner.spin();
+  const Output holds = spinner.graph.placeholder<bool>({});
+  const Operation check = assert_that(holds, {"it does not hold"});
+  const Operation open = assign(spinner.is_open, holds);
+  const Session session(spinner.graph, mode.options());
+  session.run(spinner.graph.initializer());
+  const auto run = [&](bool value) {
+    session.run({{holds, Tensor::scalar(value)}}, {}, {spin, check, open});
+  };
+  BOOST_TEST(fails([&] { run(false); }, Code::InvalidArgument, {"it does not hold"}));
+  run(true);
+}
+
 BOOST_DATA_TEST_CASE(runs_that_take_turns_keep_their_own_memory, kModes, mode) {
   constexpr int kRuns = 12;
   Graph graph;
