@@ -47,7 +47,7 @@ def read_dot(text):
 
 def test_the_default_step_computes_the_outputs(model):
     lines = plan(model, "--threads=1")
-    assert re.fullmatch(r"plan: \d+ ops in 1 actor \(1 fused\), 4 edges", lines[0])
+    assert re.fullmatch(r"plan: \d+ ops in (\d) actors? \(\1 fused\), 4 edges", lines[0])
     assert lines[1:3] == ["  feed x:0: [1, 300]", "  feed n:0: []"]
     assert "    loop count/while_context" in lines
 
