@@ -30,12 +30,14 @@ Seat::Seat(Scheduler& scheduler, const Latch* latch)
 
 void Seat::share(int64_t count, int64_t grain, int width, RangeBody body) {
   effort_ += kEffortOfLongKernel;
-  if (scheduler_->actor_seats() > 1 && !ready_.empty()) {
+  SharedLoop loop(count, grain, width, body);
+  // A loop that fills the pool is the better use of it: its threads keep to their own data, while
+  // another op's inputs would have to cross between caches.
+  if (loop.width() < scheduler_->actor_seats() && !ready_.empty()) {
     std::ranges::reverse(ready_);
     scheduler_->enqueue({ready_.data(), ready_.size()});
     ready_.clear();
   }
-  SharedLoop loop(count, grain, width, body);
   scheduler_->share(loop);
 }
 

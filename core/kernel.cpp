@@ -3,6 +3,7 @@
 #include <tactor/op_registry.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/check.hpp"
 #include "core/elements.hpp"
@@ -62,15 +63,13 @@ void KernelCall::assign(int variable, int value) {
 }
 
 void KernelCall::share(int64_t count, double cost, RangeBody body) const {
-  // A few pieces a thread even out late starters, and short ones let a cancelled run stop.
-  constexpr double kPiecesPerThread = 2;
-  constexpr double kLongestPiece = 2e6;
+  // One piece a thread keeps each to its own data. Only long work is cut finer, to even out the
+  // threads' speeds and to let a cancelled run stop.
+  constexpr double kLongestPiece = 1e5;
   const double total = static_cast<double>(count) * cost;
-  const double for_threads =
-      env_->threads == 1 ? 1
-                         : std::min(kPiecesPerThread * env_->threads, 2 * total / kWorthSharing);
+  const double threads = std::min<double>(env_->threads, std::floor(2 * total / kWorthSharing));
   const double pieces =
-      std::min(std::max(for_threads, total / kLongestPiece), static_cast<double>(count));
+      std::min(threads * std::ceil(total / (threads * kLongestPiece)), static_cast<double>(count));
   const auto unless_stopped = [&](int64_t first, int64_t last) {
     if (env_->stopped != nullptr && env_->stopped->load(std::memory_order_relaxed)) {
       throw Error(Code::Cancelled, "the run has stopped");

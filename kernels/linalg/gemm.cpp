@@ -67,11 +67,11 @@ void dnnl_gemm(const Gemm& gemm, const void* a, const void* b, void* c) {
 }
 
 GemmLoop find_float_gemm(const Gemm& gemm) {
-  // Up to here, B stays in the second-level cache however it is laid out.
-  constexpr int64_t kLargestDirectB = int64_t{1} << 16;
+  // oneDNN's copy of B pays for itself once many rows use it, or it is too large for the cache.
+  const int64_t largest_direct_b = gemm.m < 16 ? 65536 : 4096;
   constexpr int64_t kSmallestForDnnl = 16384;
   if (gemm.n == 1) return eigen_gemm<float>;
-  if (!gemm.transpose_b && gemm.k * gemm.n <= kLargestDirectB) return direct_gemm;
+  if (!gemm.transpose_b && gemm.k * gemm.n <= largest_direct_b) return direct_gemm;
   return gemm.m == 1 || gemm.m * gemm.k * gemm.n < kSmallestForDnnl ? eigen_gemm<float> : dnnl_gemm;
 }
 

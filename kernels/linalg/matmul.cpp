@@ -82,9 +82,18 @@ class BatchedProduct {
     }
     loop_ = find_gemm(dtype, gemm_);
     plan_bands(c.threads());
+    const bool is_deep = gemm_.k >= gemm_.m * bands_;
+    if (is_deep && !by_rows_ && !packed_ && !form.flip_b && count_ == 1 && dtype == DType::Float &&
+        bands_ <= c.threads())
+      depth_parts_ = bands_;
   }
 
   void run(const KernelCall& call, const void* a, const void* b, void* c) const {
+    if (depth_parts_ > 1) {
+      run_by_depth(call, static_cast<const float*>(a), static_cast<const float*>(b),
+                   static_cast<float*>(c));
+      return;
+    }
     call.parallel_for(count_ * bands_, band_cost_, [&](int64_t first, int64_t last) {
       for (int64_t item = first; item < last; ++item) run_band(call, item, a, b, c);
     });
@@ -133,6 +142,34 @@ class BatchedProduct {
       call.finished(in_c + (i * gemm_.n), in_c + (i * gemm_.n) + part.n);
   }
 
+  /// Each thread takes some rows of B, and the partial products are summed. Those are the rows that
+  /// it also updates in training, so the weights never move between the cores' caches.
+  void run_by_depth(const KernelCall& call, const float* a, const float* b, float* c) const {
+    const int64_t size = gemm_.m * gemm_.n;
+    Tensor scratch = call.scratch(DType::Float, {depth_parts_, size});
+    float* partials = scratch.mutable_values<float>().data();
+    call.parallel_for(depth_parts_, band_cost_, [&](int64_t first, int64_t last) {
+      for (int64_t index = first; index < last; ++index) {
+        const int64_t start = gemm_.k * index / depth_parts_;
+        Gemm part = gemm_;
+        part.k = (gemm_.k * (index + 1) / depth_parts_) - start;
+        loop_(part, a + (start * (gemm_.transpose_a ? gemm_.a_stride : 1)),
+              b + (start * gemm_.b_stride), partials + (index * size));
+      }
+    });
+    // Reading what other cores wrote takes several times as long as reading one's own.
+    call.parallel_for(size, 2 * kElementCost * static_cast<double>(depth_parts_),
+                      [&](int64_t first, int64_t last) {
+                        std::transform(partials + first, partials + last, partials + size + first,
+                                       c + first, std::plus());
+                        for (const float* more = partials + (2 * size);
+                             more < partials + (depth_parts_ * size); more += size) {
+                          std::transform(c + first, c + last, more + first, c + first, std::plus());
+                        }
+                        call.finished(first, last);
+                      });
+  }
+
   int64_t element_size_;
   Dims batch_;
   Dims a_strides_;
@@ -145,6 +182,7 @@ class BatchedProduct {
   int64_t band_;
   int64_t bands_;
   double band_cost_;
+  int64_t depth_parts_ = 1;
 };
 
 Tensor conjugated(Tensor tensor) {

@@ -143,7 +143,7 @@ class DnnlConvolution {
     constexpr double kShortestPiece = 10e3;
     // Short enough for its result to stay in the cache for an epilogue. Each piece of a filter's
     // gradient has to be summed, so those are only short enough for a cancelled run to stop soon.
-    const double longest_piece = writes_filter() ? 1e7 : 2e5;
+    const double longest_piece = writes_filter() ? 1e7 : 7e4;
     const double cost = conv_.cost();
     const auto for_threads =
         std::clamp<int64_t>(static_cast<int64_t>(cost / kShortestPiece), 1, threads);

@@ -40,6 +40,9 @@ class MemoryPlanner {
     for (int at = 0; at < std::ssize(draft.steps); ++at) mark_steals(at);
     lay_out_arena();
     release_held();
+    for (int& input : draft.inputs) {
+      if (input >= 0 && lives_[input].readers.empty()) input = -1;
+    }
   }
 
  private:

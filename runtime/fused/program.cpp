@@ -128,7 +128,11 @@ std::shared_ptr<Activation> Program::activate(std::span<Tensor> inputs, BufferPo
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const InputPlace& place = inputs_[i];
     if (place.atom >= 0) run->atoms[place.atom] = inputs[i] ? 1 : 0;
-    if (place.value < 0) continue;
+    if (place.value < 0) {
+      // It may be a snapshot, which an update would have to copy.
+      inputs[i].reset();
+      continue;
+    }
     run->pointers[place.value] = inputs[i].data();
     run->held[place.held] = std::move(inputs[i]);
   }
