@@ -221,7 +221,8 @@ std::vector<Output> gradients(const std::vector<Output>& ys, const std::vector<S
           ys.size(), grad_ys.size());
   Graph graph = ys[0].graph();
   const auto check_member = [&](const Output& tensor) {
-    require(graph.contains(tensor.node()), "gradients: '{}' belongs to another graph", tensor.name());
+    require(graph.contains(tensor.node()), "gradients: '{}' belongs to another graph",
+            tensor.name());
   };
   std::ranges::for_each(ys, check_member);
   std::ranges::for_each(xs, check_member, &Source::output);
