@@ -12,3 +12,7 @@ add_executable(bench_scale
   scale/main.cpp scale/footprint.cpp scale/measure.cpp scale/models.cpp scale/times.cpp)
 target_link_libraries(bench_scale PRIVATE tactor fmt::fmt CLI11::CLI11)
 set_source_files_properties(scale/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+find_package(OpenMP REQUIRED)
+add_executable(bench_layouts layouts.cpp)
+target_link_libraries(bench_layouts PRIVATE fmt::fmt ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
@@ -98,11 +99,11 @@ class Backpropagation {
     for (const Output& end : ends) visit(end, [&](const Node* node) { roots.push_back(node); });
     // Only an imported loop has a cycle here, and its Exit has no gradient.
     const std::vector<const Node*> order = postorder(roots, needs, [](const Node*) {});
-    for (auto node = order.rbegin(); node != order.rend(); ++node) {
-      if (Loop* loop = loop_left_by(**node)) {
+    for (const Node* node : std::views::reverse(order)) {
+      if (Loop* loop = loop_left_by(*node)) {
         differentiate(*loop);
       } else {
-        differentiate(**node);
+        differentiate(*node);
       }
     }
   }
@@ -140,6 +141,7 @@ class Backpropagation {
     for (const Output& output : Operation(node).outputs())
       output_gradients.push_back(total(output));
     std::vector<bool> wanted;
+    wanted.reserve(node.inputs.size());
     for (const Output& input : node.inputs) wanted.push_back(matters(input));
     GradientContext context(node, std::move(output_gradients), std::move(wanted));
     node.op->gradient(context);

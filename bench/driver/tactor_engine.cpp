@@ -19,7 +19,10 @@ class TactorEngine final : public Engine {
         step_(session_.prepare({.feeds = {job.feeds.begin(), job.feeds.end()},
                                 .fetches = {job.fetches.begin(), job.fetches.end()},
                                 .targets = {job.targets.begin(), job.targets.end()}})),
-        feeds_(job.feed_values) {
+        values_(job.feed_values) {
+    // Views of the caller's memory, as the peers' bound inputs are.
+    for (const tactor::Tensor& value : values_)
+      feeds_.push_back(tactor::Tensor::view(value.dtype(), value.shape(), value.data()));
     for (const std::string& init : job.inits) session_.run(init);
   }
 
@@ -33,6 +36,7 @@ class TactorEngine final : public Engine {
  private:
   tactor::Session session_;
   tactor::Step step_;
+  std::vector<tactor::Tensor> values_;
   std::vector<tactor::Tensor> feeds_;
   std::vector<tactor::Tensor> fetched_;
 };

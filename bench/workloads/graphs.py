@@ -45,7 +45,9 @@ def count_flops(step: Sequence[Tensor]) -> int:
         if op not in needed:
             needed.add(op)
             pending += [tensor.op for tensor in op.inputs] + op.control_inputs
-    return 2 * sum(_multiply_adds(op) for op in needed)
+    # A gradient that is only waited for, such as the one for the input, need not be computed.
+    used = {tensor.op for op in needed for tensor in op.inputs} | set(step)
+    return 2 * sum(_multiply_adds(op) for op in used)
 
 
 def _multiply_adds(op: Tensor) -> int:

@@ -9,6 +9,7 @@ namespace {
 
 std::vector<bool> dead_feeds(const Region& region) {
   std::vector<bool> may_be_dead;
+  may_be_dead.reserve(region.inputs.size());
   for (const Region::Input& input : region.inputs) may_be_dead.push_back(input.may_be_dead);
   return may_be_dead;
 }

@@ -95,6 +95,7 @@ bool Translator::translate_static(int index, const std::vector<int>& inputs,
   if (kernel->widens() || !std::ranges::all_of(outputs, is_static)) return false;
 
   std::vector<int> writes;
+  writes.reserve(outputs.size());
   for (int i = 0; i < std::ssize(outputs); ++i) {
     writes.push_back(value_of({index, i}) =
                          add_value({.dtype = outputs[i].dtype, .shape = outputs[i].shape}));
@@ -158,6 +159,7 @@ void Translator::translate_dynamic(int index, Step step, const std::vector<Tenso
     outputs = typed_outputs(*node.node);  // The step throws it again, if it ever runs.
   }
   std::vector<int> writes;
+  writes.reserve(outputs.size());
   for (int i = 0; i < std::ssize(outputs); ++i) {
     const bool is_ref = node.node->outputs[i].is_ref;
     const Shape shape =

@@ -77,10 +77,10 @@ class ConstantFolder {
 
   std::optional<std::vector<Tensor>> evaluate(const StepNode& node) const {
     std::vector<TensorInfo> inputs;
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      const StepNode& source = graph_->source(node.inputs[slot]);
+    for (const Edge& input : node.inputs) {
+      const StepNode& source = graph_->source(input);
       if (source.is_bare_constant()) {
-        inputs.push_back(describe(source.values[node.inputs[slot].output]));
+        inputs.push_back(describe(source.values[input.output]));
       } else if (source.kind == Kind::Feed && source.node->op != nullptr &&
                  source.node->op->traits.needs_feed) {
         inputs.push_back(source.node->outputs[0]);

@@ -69,10 +69,9 @@ class Grouping {
       const StepNode& node = graph.nodes[index];
       if (loop != frame && !can_fuse_loop(loop)) {
         visit(loop);
-      } else if (loop != frame) {
-        // It may run until an op beside it fails or changes a variable, so it shares no node.
-        place(index, last, frame, Weight::Alone);
-      } else if (node.role() != LoopRole::None || graph.is_loop_merge(node) || !can_fuse(node)) {
+      } else if (loop != frame || node.role() != LoopRole::None || graph.is_loop_merge(node) ||
+                 !can_fuse(node)) {
+        // A loop may run until an op beside it fails or changes a variable, so it too stays alone.
         place(index, last, frame, Weight::Alone);
       } else if (node.kind != Kind::Feed && !node.is_bare_constant()) {
         place(index, last, frame, is_heavy(index) ? Weight::Heavy : Weight::Light);

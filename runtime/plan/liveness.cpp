@@ -54,6 +54,7 @@ void Liveness::analyse_node(int index) {
     if (!loops_[node.frame].is_regular) own = add_atom({.edge = {index, 0}});
   } else if (node.traits().merges) {
     std::vector<Gate> inputs;
+    inputs.reserve(node.inputs.size());
     for (const Edge& input : node.inputs) inputs.push_back(gate(input));
     own = any(std::move(inputs));
   } else if (!node.traits().ignores_dead) {

@@ -1,6 +1,7 @@
 #include "runtime/plan/wiring.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runtime/fused/procedure.hpp"
 #include "runtime/plan/region.hpp"
@@ -18,11 +19,11 @@ LoopPort::Kind port_kind(const StepNode& node) {
 
 void mark_last_uses(std::vector<Route>& routes) {
   std::vector<bool> is_used_later;
-  for (auto route = routes.rbegin(); route != routes.rend(); ++route) {
-    if (route->output == Route::kControl) continue;
-    if (route->output >= std::ssize(is_used_later)) is_used_later.resize(route->output + 1);
-    route->is_last_use = !is_used_later[route->output];
-    is_used_later[route->output] = true;
+  for (Route& route : std::views::reverse(routes)) {
+    if (route.output == Route::kControl) continue;
+    if (route.output >= std::ssize(is_used_later)) is_used_later.resize(route.output + 1);
+    route.is_last_use = !is_used_later[route.output];
+    is_used_later[route.output] = true;
   }
 }
 
