@@ -42,16 +42,23 @@ void Actor::on_destroy() {
 }
 
 void Actor::enqueue(caf::mailbox_element_ptr element, caf::execution_unit* seat) {
-  if (mailbox_.blocked() && mailbox_.try_unblock()) {
-    // The actor was idle and is now this thread's, so the message can skip the mailbox.
-    inbox_ = element.release();
-    inbox_->next = nullptr;
-  } else if (mailbox_.push_front(element.release()) !=
-             caf::intrusive::inbox_result::unblocked_reader) {
-    return;
-  }
-  if (home_ == nullptr) intrusive_ptr_add_ref(ctrl());
   Seat& sender = *static_cast<Seat*>(seat);
+  if (take_if_idle()) {
+    start_with(element.release(), sender);
+  } else if (mailbox_.push_front(element.release()) ==
+             caf::intrusive::inbox_result::unblocked_reader) {
+    schedule(sender);
+  }
+}
+
+void Actor::start_with(caf::mailbox_element* message, Seat& sender) {
+  message->next = nullptr;
+  inbox_ = message;
+  schedule(sender);
+}
+
+void Actor::schedule(Seat& sender) {
+  if (home_ == nullptr) intrusive_ptr_add_ref(ctrl());
   if (home_ == nullptr || home_ == &sender.scheduler()) {
     sender.exec_later(this);
   } else {

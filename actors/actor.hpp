@@ -63,6 +63,18 @@ class Actor : public caf::monitorable_actor, public caf::resumable {
     enqueue(caf::mailbox_element_ptr(envelope.release()), &seat);
   }
 
+  /// Sends a token that `fill` completes. An idle actor takes it in an envelope that it has kept.
+  template <class Fill>
+  void send_token(Tag& tag, Seat& seat, Fill fill) {
+    const bool is_idle = take_if_idle();
+    EnvelopePtr envelope = is_idle && spare_
+                               ? std::move(spare_)
+                               : std::make_unique<Envelope>(Envelope::Kind::Token, &tag);
+    envelope->tag = &tag;
+    fill(*envelope);
+    is_idle ? start_with(envelope.release(), seat) : send(std::move(envelope), seat);
+  }
+
   using monitorable_actor::enqueue;
   void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* seat) final;
   resume_result resume(caf::execution_unit* seat, size_t max_messages) final;
@@ -73,8 +85,17 @@ class Actor : public caf::monitorable_actor, public caf::resumable {
   /// The run may end, and take its plan and session along, as soon as the last token is passed on
   /// or released. After that, a handler may touch only its own actor.
   virtual void handle(EnvelopePtr envelope, Seat& seat) noexcept = 0;
+  void keep_for_next_token(EnvelopePtr used) {
+    used->value.reset();
+    if (used->kind == Envelope::Kind::Token) spare_ = std::move(used);
+  }
 
  private:
+  /// If so, the actor is this thread's until it is scheduled, and a message can skip the mailbox.
+  bool take_if_idle() { return mailbox_.blocked() && mailbox_.try_unblock(); }
+  void start_with(caf::mailbox_element* message, Seat& sender);
+  void schedule(Seat& sender);
+
   struct MailboxPolicy {
     using mapped_type = caf::mailbox_element;
     using unique_pointer = caf::mailbox_element_ptr;
@@ -84,6 +105,7 @@ class Actor : public caf::monitorable_actor, public caf::resumable {
   caf::intrusive::lifo_inbox<MailboxPolicy> mailbox_;
   /// Taken from the mailbox and not yet handled, oldest first.
   caf::mailbox_element* inbox_ = nullptr;
+  EnvelopePtr spare_;
 };
 
 /// Owns an actor, which ends with its last reference.

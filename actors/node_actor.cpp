@@ -22,6 +22,7 @@ void NodeActor::handle(EnvelopePtr envelope, Seat& seat) noexcept {
   if (envelope->kind != Envelope::Kind::Claims) {
     firing = envelope->kind == Envelope::Kind::Wake ? envelope->parking->take_firing()
                                                     : accept(*envelope, seat);
+    keep_for_next_token(std::move(envelope));
     if (!firing) return;
     attempt(*firing, [&] { claim_variables(*firing); });
     if (firing->signal != Signal::Live) firing->claims.clear();
@@ -31,7 +32,6 @@ void NodeActor::handle(EnvelopePtr envelope, Seat& seat) noexcept {
       return;
     }
   }
-  envelope.reset();
   attempt(*firing, [&] { compute(*firing, seat); });
   return_variables(*firing, seat);
   if (parking_ != nullptr) {

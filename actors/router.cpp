@@ -28,17 +28,17 @@ void Router::send(std::span<Tensor> outputs, Signal signal, Tag& tag, Seat& seat
       hand_over(tag.run->result(link.slot));
       continue;
     }
-    auto envelope = std::make_unique<Envelope>(Envelope::Kind::Token, &tag);
-    const bool is_unset = link.output != Route::kControl && !outputs[link.output];
-    envelope->signal = is_unset ? std::max(signal, Signal::Dead) : signal;
-    envelope->slot = link.slot;
-    if (link.slot != Route::kControl && !link.is_signal) {
-      hand_over(envelope->value);
-    } else {
-      if (link.is_last_use) outputs[link.output].reset();
-      if (link.is_signal) envelope->value = live_marker();
-    }
-    link.actor->send(std::move(envelope), seat);
+    link.actor->send_token(tag, seat, [&](Envelope& token) {
+      const bool is_unset = link.output != Route::kControl && !outputs[link.output];
+      token.signal = is_unset ? std::max(signal, Signal::Dead) : signal;
+      token.slot = link.slot;
+      if (link.slot != Route::kControl && !link.is_signal) {
+        hand_over(token.value);
+      } else {
+        if (link.is_last_use) outputs[link.output].reset();
+        if (link.is_signal) token.value = live_marker();
+      }
+    });
   }
 }
 

@@ -114,7 +114,7 @@ class MemoryPlanner {
           index);
     }
     std::multimap<int64_t, int64_t> free_blocks;
-    std::vector<int64_t> sizes(lives_.size());
+    std::vector<int64_t> sizes(draft_->values.size());
     for (size_t at = 0; at < born.size(); ++at) {
       for (const int index : born[at]) {
         constexpr auto kAlignment = static_cast<int64_t>(Buffer::kAlignment);
