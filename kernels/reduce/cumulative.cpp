@@ -51,17 +51,21 @@ Output sum_backwards(const GradientContext& g, const Output& terms) {
   return cumsum(terms, g.input(1), {options.exclusive, !options.reverse});
 }
 
-/// Dividing by x gives the gradient up to the first zero along the axis. At that zero it comes from
-/// the products with a one in its place, and after it there is none.
+/// Dividing by x gives the gradient where x is not zero. At the first zero along the axis it comes
+/// from the products with a one in its place. At the second it is zero, but its derivative is not.
 void cumprod_gradient(GradientContext& g) {
   g.set(0, [&] {
     const ScanOptions options = options_of(g.node());
     const Output is_zero = equal(g.input(0), 0);
     const Output zeros_before = cumsum(cast<int32_t>(is_zero), g.input(1), {true, options.reverse});
-    const Output is_first_zero = is_zero & equal(zeros_before, 0);
-    const Output without_first = cumprod(where(is_first_zero, 1, g.input(0)), g.input(1), options);
-    return where(is_first_zero, sum_backwards(g, g.grad() * conj(without_first)),
-                 divide_no_nan(sum_backwards(g, g.grad() * conj(g.output())), conj(g.input(0))));
+    Output gradient =
+        divide_no_nan(sum_backwards(g, g.grad() * conj(g.output())), conj(g.input(0)));
+    for (const int earlier_zeros : {0, 1}) {
+      const Output here = is_zero & equal(zeros_before, earlier_zeros);
+      const Output without = cumprod(where(here, 1, g.input(0)), g.input(1), options);
+      gradient = where(here, sum_backwards(g, g.grad() * conj(without)), gradient);
+    }
+    return gradient;
   });
 }
 

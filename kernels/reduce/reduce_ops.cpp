@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "kernels/op.hpp"
+#include "kernels/reduce/product_gradient.hpp"
 #include "kernels/reduce/reduction.hpp"
 
 namespace tactor {
@@ -118,15 +119,12 @@ void extreme_gradient(GradientContext& g) {
   });
 }
 
-/// The product of all the others, without dividing by a zero.
 void prod_gradient(GradientContext& g) {
   g.set(0, [&] {
-    const Output x = g.input(0);
-    const Output zeros = cast<int32_t>(equal(x, 0));
-    const Output nonzero = where(equal(x, 0), 1, x);
-    const Output others = reduce_prod(nonzero, g.input(1), true) / nonzero;
-    const Output others_have_zero = reduce_sum(zeros, g.input(1), true) > zeros;
-    return with_kept_axes(g, g.grad()) * conj(where(others_have_zero, 0, others));
+    const Output others = product_of_others(
+        g.input(0), [&](const Output& x) { return reduce_sum(x, g.input(1), true); },
+        [&](const Output& x) { return reduce_prod(x, g.input(1), true); });
+    return with_kept_axes(g, g.grad()) * conj(others);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/elementwise/combiners.hpp"
 #include "kernels/op.hpp"
+#include "kernels/reduce/product_gradient.hpp"
 
 namespace tactor {
 namespace {
@@ -137,12 +138,10 @@ void extreme_gradient(GradientContext& g) {
 
 void prod_gradient(GradientContext& g) {
   g.set(0, [&] {
-    const Output is_zero = equal(g.input(0), 0);
-    const Output zeros = cast<int32_t>(is_zero);
-    const Output nonzero = where(is_zero, 1, g.input(0));
-    const Output others = segment_total(g, "UnsortedSegmentProd", nonzero) / nonzero;
-    const Output others_have_zero = segment_total(g, "UnsortedSegmentSum", zeros) > zeros;
-    return per_row(g, g.grad()) * conj(where(others_have_zero, 0, others));
+    const Output others = product_of_others(
+        g.input(0), [&](const Output& x) { return segment_total(g, "UnsortedSegmentSum", x); },
+        [&](const Output& x) { return segment_total(g, "UnsortedSegmentProd", x); });
+    return per_row(g, g.grad()) * conj(others);
   });
 }
 

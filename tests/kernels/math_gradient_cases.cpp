@@ -120,12 +120,12 @@ void add_reductions(Cases& cases) {
   }
 }
 
-/// Products at a point whose rows hold no zero, one, and two.
+/// Products at a point whose rows hold no zero, one, two, and three.
 void add_products_with_zeros(Cases& cases) {
   const auto at_zeros = [&](const char* name, const std::function<Output(const Output&)>& f) {
-    const Tensor point = Tensor::of<double>({3, 4}, {2, -1, 3, 0.5, 2, 0, 3, -1, 2, 0, 3, 0});
-    cases.push_back(
-        {name, {{3, 4}}, [=](Inputs x) { return f(x[0] + point); }, 0, 0, DType::Double, false});
+    const Tensor point =
+        Tensor::of<double>({4, 4}, {2, -1, 3, 0.5, 2, 0, 3, -1, 2, 0, 3, 0, 0, 0, 3, 0});
+    cases.push_back({name, {{4, 4}}, [=](Inputs x) { return f(x[0] + point); }, 0, 0});
   };
   at_zeros("Prod with zeros", [](const Output& x) { return reduce_prod(x, 1); });
   at_zeros("SegmentProd with zeros",
