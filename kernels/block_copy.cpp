@@ -4,18 +4,11 @@
 #include <string>
 #include <utility>
 
+#include "kernels/simd.hpp"
 #include "kernels/strided.hpp"
 
 namespace tactor {
 namespace {
-
-#if defined(__AVX512F__)
-constexpr int kVectorBytes = 64;
-#elif defined(__AVX2__)
-constexpr int kVectorBytes = 32;
-#else
-constexpr int kVectorBytes = 16;
-#endif
 
 /// Rows of `bytes`, with strides in bytes. A call to memcpy would cost more than a short row, so
 /// one of Size to 2 * Size bytes goes as two moves of a fixed size, which may overlap.
